@@ -1,0 +1,110 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Implementation names a server program.
+type Implementation string
+
+// The servers that the harness can run.
+const (
+	Apache Implementation = "apache"
+	Warren Implementation = "warren"
+)
+
+const module = "example.com/warren"
+
+// ApacheJar is Debian's jar. Its manifest names the jars that it needs.
+const ApacheJar = "/usr/share/java/zookeeper.jar"
+
+// SmallJVM returns the flags of a JVM that starts quickly and takes little memory.
+func SmallJVM() []string {
+	return []string{"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
+}
+
+// Installed returns an error that names the Debian package to install if path is missing.
+func Installed(path, debianPackage string) error {
+	if _, err := os.Stat(path); err != nil {
+		return fmt.Errorf("%w; run: apt-get install %s", err, debianPackage)
+	}
+	return nil
+}
+
+// WarrenBinary returns $WARREN_BIN, or else builds the command, once per process. Building needs
+// the working directory to be inside the module.
+func WarrenBinary() (string, error) {
+	if path := os.Getenv("WARREN_BIN"); path != "" {
+		return filepath.Abs(path)
+	}
+	return buildWarren()
+}
+
+// The binary stays in the module's bin directory, so that the next process finds it up to date.
+var buildWarren = sync.OnceValues(func() (string, error) {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	if err != nil {
+		return "", fmt.Errorf("find the source of %s: %w; run inside the module or set WARREN_BIN", module, err)
+	}
+	dir := filepath.Join(strings.TrimSpace(string(root)), "bin", "harness")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	binary := filepath.Join(dir, "warren")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, module+"/cmd/warren")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build warren: %w\n%s", err, out)
+	}
+	return binary, nil
+})
+
+func (m *Member) command() (*exec.Cmd, error) {
+	opts := &m.ensemble.options
+	var args []string
+	env := os.Environ()
+	switch m.Implementation {
+	case Apache:
+		if err := Installed(ApacheJar, "zookeeper"); err != nil {
+			return nil, err
+		}
+		jvm := opts.JVM
+		if jvm == nil {
+			jvm = SmallJVM()
+		}
+		args = slices.Concat([]string{"java"}, jvm, opts.JVMFlags, []string{
+			"-Dzookeeper.jmx.log4j.disable=true",
+			"-cp", "/usr/share/java/slf4j-simple.jar:" + ApacheJar,
+			"org.apache.zookeeper.server.quorum.QuorumPeerMain", m.ConfigPath,
+		})
+	case Warren:
+		binary, err := WarrenBinary()
+		if err != nil {
+			return nil, err
+		}
+		args = []string{binary, "serve", m.ConfigPath}
+		env = append(env, "JVMFLAGS=", "SERVER_JVMFLAGS="+strings.Join(opts.JVMFlags, " "))
+	default:
+		return nil, fmt.Errorf("unknown implementation %q: use %q or %q", m.Implementation, Apache, Warren)
+	}
+	args = slices.Concat(m.Wrapper, args)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = m.Dir
+	cmd.Env = append(env, opts.Env...)
+	return cmd, nil
+}
