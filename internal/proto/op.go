@@ -47,6 +47,7 @@ const (
 	OpDeleteTree  Op = 2001
 	OpSubscribe   Op = 2002
 	OpUnsubscribe Op = 2003
+	OpFeedCredit  Op = 2004
 )
 
 var opNames = map[Op]string{
@@ -61,6 +62,7 @@ var opNames = map[Op]string{
 	OpAddWatch: "addWatch", OpWhoAmI: "whoAmI", OpCreateSession: "createSession",
 	OpCloseSession: "closeSession", OpError: "error", OpListPage: "listPage",
 	OpDeleteTree: "deleteTree", OpSubscribe: "subscribe", OpUnsubscribe: "unsubscribe",
+	OpFeedCredit: "feedCredit",
 }
 
 func (o Op) String() string {
