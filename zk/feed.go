@@ -1,0 +1,191 @@
+package zk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"example.com/warren/internal/proto"
+)
+
+// FeedStart says where [Client.Changes] begins.
+type FeedStart struct {
+	start proto.FeedStart
+	zxid  int64
+}
+
+// FromNow begins with the next change. It is the zero FeedStart.
+func FromNow() FeedStart { return FeedStart{} }
+
+// After begins with the first change after the transaction zxid.
+func After(zxid int64) FeedStart { return FeedStart{proto.StartAfter, zxid} }
+
+// FromListing begins with the nodes as they are at one instant, and goes on with the changes since.
+func FromListing() FeedStart { return FeedStart{start: proto.StartListing} }
+
+// FeedOptions selects what [Client.Changes] yields.
+type FeedOptions struct {
+	Recursive bool // Include every node below the path.
+	Start     FeedStart
+}
+
+// ChangeType says what happened to a node.
+type ChangeType int
+
+// The changes.
+const (
+	ChangeCreated ChangeType = iota + 1
+	ChangeDeleted
+	ChangeData
+	ChangeACL
+)
+
+func (t ChangeType) String() string {
+	return enumName(int(t)-1, "created", "deleted", "dataChanged", "aclChanged")
+}
+
+// Change is a node just after one operation. A deleted node has no Data.
+type Change struct {
+	Type ChangeType
+	Node
+}
+
+// Txn is what one transaction changed. With no Changes it is a progress mark.
+// Either way, a feed started [After] its Zxid goes on from it with no gap or repeat.
+type Txn struct {
+	Zxid    int64
+	Changes []Change
+	// Listing marks the first Txn of [FromListing], which has a ChangeCreated for
+	// every node as it was at Zxid, parents first.
+	Listing bool
+}
+
+// Changes yields every change to a node that the client may read, exactly once
+// and in order, across reconnects. The node need not exist. The first Txn comes
+// as soon as the feed is live: the listing, or else a progress mark.
+//
+// The sequence ends only with an error: the context's, the client's final one,
+// [ErrUnsupported] on Apache, or [ErrHistoryGone] if the reader is further behind
+// than every reachable server remembers. A slow reader holds up nothing else.
+func (c *Client) Changes(ctx context.Context, path string, options FeedOptions) iter.Seq2[Txn, error] {
+	return func(yield func(Txn, error) bool) {
+		f := feed{path: path, FeedOptions: options, yield: yield}
+		if err := f.run(ctx, c); !f.stopped {
+			yield(Txn{}, (&request{name: "changes", path: path}).failure(err))
+		}
+	}
+}
+
+// feed is one iteration of Changes. Its Start moves as transactions are yielded.
+type feed struct {
+	FeedOptions
+	path    string
+	yield   func(Txn, error) bool
+	begun   bool
+	stopped bool // The loop's body asked to stop.
+}
+
+var errFeedStopped = errors.New("feed stopped")
+
+func (f *feed) run(ctx context.Context, c *Client) error {
+	if !proto.ValidPath(f.path) {
+		return ErrInvalidPath
+	}
+	for {
+		server, err := f.follow(ctx, c, c)
+		if errors.Is(err, ErrHistoryGone) && f.Start.start == proto.StartAfter {
+			err = f.followElsewhere(ctx, c, server, err)
+		}
+		if !errors.Is(err, ErrConnectionLoss) {
+			return err
+		}
+	}
+}
+
+// followElsewhere tries the servers other than the one that lacks the history,
+// as one that has just restarted may. Each gets a session of its own, because
+// moving the client's would disturb its locks.
+func (f *feed) followElsewhere(ctx context.Context, c *Client, tried string, gone error) error {
+	for _, address := range c.hosts {
+		if address == tried {
+			continue
+		}
+		side := c.sideClient(ctx, address)
+		if side == nil {
+			continue
+		}
+		before := f.Start
+		_, err := f.follow(ctx, side, c)
+		side.Close()
+		if f.stopped {
+			return err
+		} else if f.Start != before {
+			return ErrConnectionLoss // Having got further, ask the client's own server again.
+		}
+	}
+	if err := errors.Join(ctx.Err(), c.Err()); err != nil {
+		return err
+	}
+	return gone
+}
+
+// sideClient makes one attempt at a session like c's on one server. It never reconnects.
+func (c *Client) sideClient(ctx context.Context, address string) *Client {
+	c.mu.Lock()
+	settings := c.config
+	settings.auths = slices.Clone(c.auths)
+	c.mu.Unlock()
+	settings.onEvent, settings.resume, settings.readOnly, settings.once = nil, Session{}, false, true
+	side := start(settings, []string{address}, c.chroot)
+	if side.WaitConnected(ctx) != nil {
+		side.Detach()
+		return nil
+	}
+	return side
+}
+
+// follow yields from one subscription through source, for as long as owner lives.
+func (f *feed) follow(ctx context.Context, source, owner *Client) (server string, err error) {
+	sub := &subscription{client: source, wake: make(chan struct{}, 1)}
+	defer func() { server = sub.close() }()
+	zxid, err := sub.open(ctx, f.path, f.FeedOptions)
+	if err != nil {
+		return "", err
+	}
+	if f.Start.start == proto.StartNow {
+		f.Start = After(zxid)
+	}
+	if !f.begun && f.Start.start == proto.StartAfter && !f.emit(Txn{Zxid: f.Start.zxid}) {
+		return "", errFeedStopped
+	}
+	var changes []Change // Of a transaction or listing that is not yet whole.
+	for {
+		frame, err := sub.next(ctx, owner)
+		if err != nil {
+			return "", err
+		}
+		for _, change := range frame.changes {
+			changes = append(changes, Change{ChangeType(change.Type), Node{source.clientPath(change.Path), change.Data, Stat(change.Stat)}})
+		}
+		txn := Txn{Zxid: frame.Zxid, Changes: changes, Listing: frame.Kind == proto.FeedListing}
+		switch {
+		case frame.Kind == proto.FeedEnd:
+			return "", Code(frame.code)
+		case frame.Kind == proto.FeedProgress && (len(changes) > 0 || f.Start.start != proto.StartAfter || frame.Zxid <= f.Start.zxid):
+		case frame.Kind == proto.FeedChanges && frame.Zxid <= f.Start.zxid:
+			return "", fmt.Errorf("the server sent transaction %#x after %#x", frame.Zxid, f.Start.zxid)
+		case frame.Last || frame.Kind == proto.FeedProgress:
+			if changes = nil; !f.emit(txn) {
+				return "", errFeedStopped
+			}
+		}
+	}
+}
+
+func (f *feed) emit(txn Txn) bool {
+	f.Start, f.begun = After(txn.Zxid), true
+	f.stopped = !f.yield(txn, nil)
+	return !f.stopped
+}

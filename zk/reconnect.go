@@ -1,0 +1,181 @@
+package zk
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/warren/internal/proto"
+)
+
+const (
+	minBackoff = 10 * time.Millisecond
+	maxBackoff = time.Second
+	// writablePoll is how often a read-only client asks another server whether it can write.
+	writablePoll = time.Second
+)
+
+// run owns the client's connections, one after another, and reads from them.
+func (c *Client) run(ctx context.Context) {
+	defer close(c.stopped)
+	defer c.stop()
+	backoff, failures := minBackoff, 0
+	for next := 0; ; next++ {
+		address := c.hosts[next%len(c.hosts)]
+		cn, err := c.connect(ctx, address)
+		if err == nil {
+			began := time.Now()
+			err = c.serve(ctx, cn)
+			if cn.writable != "" {
+				next = slices.Index(c.hosts, cn.writable) - 1
+			}
+			// A server that accepts and then drops us must not be hammered.
+			if time.Since(began) > maxBackoff {
+				backoff, failures = minBackoff, -1
+			}
+		}
+		if c.settleFailure(ctx, address, err) {
+			return
+		}
+		if failures++; failures >= len(c.hosts) {
+			select {
+			case <-time.After(backoff/2 + rand.N(backoff/2)):
+			case <-ctx.Done():
+			}
+			backoff, failures = min(2*backoff, maxBackoff, max(c.sessionTimeout()/8, minBackoff)), 0
+		}
+	}
+}
+
+func (c *Client) sessionTimeout() time.Duration {
+	if granted := c.Session().Timeout; granted > 0 {
+		return granted
+	}
+	return c.timeout
+}
+
+// serve makes cn the client's connection until it breaks.
+func (c *Client) serve(ctx context.Context, cn *conn) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() { cancel(c.writeLoop(ctx, cn)) })
+	wg.Go(func() { <-ctx.Done(); cn.socket.Close() })
+	if cn.readOnly {
+		wg.Go(func() {
+			cn.writable = c.findWritable(ctx, cn.address)
+			cancel(errors.New("left for a writable server"))
+		})
+	}
+	c.adopt(cn)
+	c.log.Info("connected", "server", cn.address, "readOnly", cn.readOnly)
+	cancel(c.readLoop(cn))
+	c.abandon(cn, errors.Is(context.Cause(ctx), context.Canceled))
+	wg.Wait()
+	return context.Cause(ctx)
+}
+
+// adopt restores the watches, and only then lets calls through.
+func (c *Client) adopt(cn *conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.conn = cn
+	c.restoreWatchesLocked(cn)
+	if cn.readOnly {
+		c.setStateLocked(StateReadOnly)
+	} else {
+		c.setStateLocked(StateConnected)
+	}
+	c.reportMissedLocked()
+	for _, waiter := range c.waiting {
+		c.transmitLocked(waiter)
+	}
+	c.waiting = nil
+	cn.wakeWriter()
+}
+
+// abandon fails every call given to cn, sent or not: sending the later ones
+// elsewhere could apply them without the earlier ones.
+func (c *Client) abandon(cn *conn, stopping bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.conn = nil
+	if !stopping && !c.closing {
+		c.setStateLocked(StateDisconnected)
+	}
+	for _, lost := range slices.Concat(cn.pendingAuth, cn.pending) {
+		if lost.settle != nil {
+			lost.settle(proto.ConnectionLoss)
+		}
+		c.failLocked(lost, ErrConnectionLoss)
+	}
+	cn.pending, cn.pendingAuth = nil, nil
+	close(cn.lost)
+}
+
+// settleFailure records why there is no connection, and reports whether the client has stopped.
+func (c *Client) settleFailure(ctx context.Context, address string, cause error) (final bool) {
+	c.mu.Lock()
+	state := c.state
+	switch {
+	case ctx.Err() != nil || c.closing || c.once:
+		state, c.err = StateClosed, ErrClosed
+	case errors.Is(cause, ErrSessionExpired):
+		state, c.err = StateExpired, cause
+	case errors.Is(cause, ErrAuthFailed):
+		state, c.err = StateAuthFailed, cause
+	}
+	c.lastFailure = errors.New(address + ": " + cause.Error())
+	if state.Final() {
+		c.setStateLocked(state)
+		clear(c.watches)
+		clear(c.watchers)
+	}
+	c.waiting = slices.DeleteFunc(c.waiting, func(waiter *call) bool {
+		err := c.err
+		if err == nil {
+			err = waiter.ctx.Err()
+		}
+		if err != nil {
+			c.failLocked(waiter, err)
+		}
+		return err != nil
+	})
+	c.mu.Unlock()
+	if state != StateClosed {
+		c.log.Warn("not connected", "server", address, "state", state, "cause", cause)
+	}
+	return state.Final()
+}
+
+// findWritable polls the servers other than current until one has a quorum or ctx ends.
+func (c *Client) findWritable(ctx context.Context, current string) string {
+	for next := 0; ; next++ {
+		select {
+		case <-time.After(writablePoll):
+		case <-ctx.Done():
+			return ""
+		}
+		if address := c.hosts[next%len(c.hosts)]; address != current && c.isWritable(ctx, address) {
+			return address
+		}
+	}
+}
+
+func (c *Client) isWritable(ctx context.Context, address string) bool {
+	ctx, cancel := context.WithTimeout(ctx, writablePoll)
+	defer cancel()
+	stream, socket, err := c.open(ctx, address)
+	if err != nil {
+		return false
+	}
+	context.AfterFunc(ctx, func() { socket.Close() })
+	var answer [2]byte
+	if _, err = io.WriteString(stream, "isro"); err == nil {
+		_, err = io.ReadFull(stream, answer[:])
+	}
+	return err == nil && string(answer[:]) == "rw"
+}
