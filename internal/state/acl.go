@@ -1,0 +1,150 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/warren/internal/proto"
+	"example.com/warren/internal/tree"
+)
+
+// Flags carry the settings of the server that took a request, so that every replica decides alike.
+type Flags uint32
+
+// The flags. Their values are in the log.
+const (
+	// Super passes every ACL check. It also serves skipACL.
+	Super Flags = 1 << iota
+	EnforceQuota
+	AllowTTL
+	// AllowSASL makes the sasl scheme valid in an ACL.
+	AllowSASL
+	// AllowX509 makes the x509 scheme valid in an ACL.
+	AllowX509
+)
+
+// maxACLBytes bounds a list once its auth entries are expanded. A longer one is invalid.
+const maxACLBytes = 4 << 20
+
+// Caller is who sends a request.
+type Caller struct {
+	Session int64
+	// Conn is the connection's token, never 0.
+	Conn       uint64
+	Flags      Flags
+	Identities []proto.Identity
+}
+
+// Allowed reports whether acl grants c any one of the bits of perm. As in
+// Apache, an empty list, which no node has, restricts nothing.
+func (c *Caller) Allowed(acl []proto.ACL, perm proto.Perm) bool {
+	if c.Flags&Super != 0 || len(acl) == 0 {
+		return true
+	}
+	for i := range acl {
+		entry := &acl[i]
+		if entry.Perms&perm == 0 {
+			continue
+		}
+		if entry.Scheme == schemeWorld && entry.ID == anyone {
+			return true
+		}
+		for _, id := range c.Identities {
+			if id.Scheme == entry.Scheme && matches(id, entry.ID) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *State) allowed(c *Caller, n *tree.Node, perm proto.Perm) bool {
+	return c.Allowed(s.tree.ACL(n).Entries, perm)
+}
+
+// takeACL checks the form of an encoded list and returns its bytes.
+func takeACL(d *proto.Decoder) []byte {
+	start := d.Rest()
+	for range d.Count(12) {
+		d.Int()
+		d.Buffer()
+		d.Buffer()
+	}
+	return start[:len(start)-len(d.Rest())]
+}
+
+// fixACL leaves in s.aclWire the list to store for the one requested: checked,
+// without repeats, and with the caller's identities in place of auth entries.
+func (s *State) fixACL(requested []byte) proto.Code {
+	d := proto.NewDecoder(requested)
+	count := d.Count(12)
+	if count <= 0 {
+		return proto.InvalidACL
+	}
+	var seen entrySet
+	s.aclWire = proto.AppendInt(s.aclWire[:0], 0)
+	stored := int32(0)
+	store := func(perms proto.Perm, scheme, id string) {
+		s.aclWire = proto.AppendString(proto.AppendString(proto.AppendInt(s.aclWire, int32(perms)), scheme), id)
+		stored++
+	}
+	for range count {
+		perms, scheme, id := proto.Perm(d.Int()), borrow(d.Buffer()), d.Buffer()
+		if !seen.add(proto.ACL{Perms: perms, Scheme: scheme, ID: borrow(id)}) {
+			continue
+		}
+		before := stored
+		switch {
+		case scheme == schemeAuth:
+			for _, identity := range s.caller.Identities {
+				if provesIdentity(identity.Scheme) {
+					store(perms, identity.Scheme, identity.ID)
+				}
+			}
+		case !schemeEnabled(scheme, s.caller.Flags):
+		case id == nil:
+			return proto.MarshallingError
+		case validID(scheme, borrow(id)):
+			store(perms, scheme, borrow(id))
+		}
+		if stored == before || len(s.aclWire) > maxACLBytes {
+			return proto.InvalidACL
+		}
+	}
+	proto.PutInt(s.aclWire, stored)
+	return proto.OK
+}
+
+// entrySet allocates nothing for the short lists that nearly all requests have.
+type entrySet struct {
+	first [8]proto.ACL
+	count int
+	rest  map[proto.ACL]bool
+}
+
+func (set *entrySet) add(entry proto.ACL) (added bool) {
+	if slices.Contains(set.first[:set.count], entry) || set.rest[entry] {
+		return false
+	}
+	if set.count < len(set.first) {
+		set.first[set.count] = entry
+		set.count++
+		return true
+	}
+	if set.rest == nil {
+		set.rest = map[proto.ACL]bool{}
+	}
+	set.rest[entry] = true
+	return true
+}
+
+// hideDigests returns acl without its password hashes.
+func hideDigests(acl []proto.ACL) []proto.ACL {
+	acl = slices.Clone(acl)
+	for i, entry := range acl {
+		if user, _, found := strings.Cut(entry.ID, ":"); found && entry.Scheme == schemeDigest {
+			acl[i].ID = user + ":x"
+		}
+	}
+	return acl
+}

@@ -1,0 +1,199 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"example.com/warren/internal/proto"
+	"example.com/warren/internal/tree"
+)
+
+// An encoded image is imageMagic, a version, and chunks. A chunk is a length and
+// whole records, each led by its tag: sessions, then nodes with parents first,
+// each ACL before its first use, then the end. Equal states give equal bytes.
+const (
+	imageMagic   = "WRNSTATE"
+	imageVersion = 1
+	chunkSize    = 64 << 10
+)
+
+const (
+	tagSession byte = iota + 1
+	tagACL
+	tagNode
+	tagEnd
+)
+
+// Encode streams the image, uncompressed.
+func (im *Image) Encode(w io.Writer) error {
+	e := encoder{w: w, chunk: make([]byte, 4, 2*chunkSize), acls: map[*tree.ACL]int64{}}
+	_, e.err = w.Write(proto.AppendInt([]byte(imageMagic), imageVersion))
+	for session := range im.Sessions() {
+		e.session(session)
+	}
+	im.view.Walk(tree.Root, func(_ tree.ID, n *tree.Node) tree.Step {
+		if e.node(n, im.view.ACL(n)); e.err != nil {
+			return tree.Stop
+		}
+		return tree.Descend
+	})
+	e.chunk = appendVarints(append(e.chunk, tagEnd), im.zxid, int64(im.term), im.lastSerial, int64(im.digest))
+	e.chunk = proto.AppendBool(e.chunk, im.epochSpent)
+	e.flush(0)
+	return e.err
+}
+
+type encoder struct {
+	w     io.Writer
+	chunk []byte
+	acls  map[*tree.ACL]int64 // numbered in order of first use
+	err   error
+}
+
+func (e *encoder) session(s Session) {
+	e.chunk = appendVarints(append(e.chunk, tagSession), s.ID, int64(s.TimeoutMs), int64(s.Owner), int64(s.Renewals))
+	e.chunk = append(e.chunk, s.Password[:]...)
+	e.flush(chunkSize)
+}
+
+func (e *encoder) node(n *tree.Node, acl *tree.ACL) {
+	number, known := e.acls[acl]
+	if !known {
+		number = int64(len(e.acls))
+		e.acls[acl] = number
+		e.chunk = append(append(e.chunk, tagACL), acl.Wire...)
+	}
+	m := n.Meta()
+	e.chunk = appendVarints(append(e.chunk, tagNode), number, m.Czxid, m.Mzxid-m.Czxid, m.Pzxid-m.Czxid,
+		m.Ctime, m.Mtime-m.Ctime, m.Owner, int64(m.Version), int64(m.Creates), int64(m.Aversion))
+	e.chunk = proto.AppendBuffer(proto.AppendString(e.chunk, n.Path()), n.Data())
+	e.flush(chunkSize)
+}
+
+func (e *encoder) flush(threshold int) {
+	if len(e.chunk) < threshold {
+		return
+	}
+	if e.err == nil {
+		_, e.err = e.w.Write(proto.EndFrame(e.chunk, 0))
+	}
+	e.chunk = e.chunk[:4]
+}
+
+func appendVarints(b []byte, values ...int64) []byte {
+	for _, v := range values {
+		b = binary.AppendVarint(b, v)
+	}
+	return b
+}
+
+func varint(d *proto.Decoder) int64 {
+	v, size := binary.Varint(d.Rest())
+	if size <= 0 {
+		d.Fail()
+	}
+	d.Take(size)
+	return v
+}
+
+// Decode reads what Encode wrote, and nothing after it. It checks the result
+// against the image's digest, and allocates only in proportion to the bytes read.
+func Decode(r io.Reader) (*State, error) {
+	l := loader{Builder: NewBuilder()}
+	if err := l.load(r); err != nil {
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		return nil, fmt.Errorf("read state image: %w", err)
+	}
+	return l.s, nil
+}
+
+type loader struct {
+	*Builder
+	acls  []*tree.ACL
+	ended bool
+}
+
+func (l *loader) load(r io.Reader) error {
+	var header [len(imageMagic) + 4]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return err
+	}
+	if string(header[:len(imageMagic)]) != imageMagic {
+		return errors.New("it does not start like one")
+	}
+	if version := binary.BigEndian.Uint32(header[len(imageMagic):]); version != imageVersion {
+		return fmt.Errorf("it has version %d and this release reads version %d; use the release that wrote it", version, imageVersion)
+	}
+	var chunk bytes.Buffer
+	for !l.ended {
+		if _, err := io.ReadFull(r, header[:4]); err != nil {
+			return err
+		}
+		chunk.Reset()
+		if _, err := io.CopyN(&chunk, r, int64(binary.BigEndian.Uint32(header[:]))); err != nil {
+			return err
+		}
+		for d := proto.NewDecoder(chunk.Bytes()); len(d.Rest()) > 0; {
+			if err := cmp.Or(l.record(&d), d.Err(), l.err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *loader) record(d *proto.Decoder) error {
+	switch d.Byte() {
+	case tagSession:
+		s := Session{ID: varint(d), TimeoutMs: int32(varint(d)), Owner: uint64(varint(d)), Renewals: uint64(varint(d))}
+		copy(s.Password[:], d.Take(proto.PasswordSize))
+		l.AddSession(s)
+	case tagACL:
+		if wire := takeACL(d); d.Err() == nil {
+			l.acls = append(l.acls, l.s.tree.ACLFor(wire))
+		}
+	case tagNode:
+		return l.node(d)
+	case tagEnd:
+		return l.end(d)
+	default:
+		d.Fail()
+	}
+	return nil
+}
+
+func (l *loader) node(d *proto.Decoder) error {
+	acl := uint64(varint(d))
+	m := tree.Meta{
+		Czxid: varint(d), Mzxid: varint(d), Pzxid: varint(d), Ctime: varint(d), Mtime: varint(d),
+		Owner: varint(d), Version: int32(varint(d)), Creates: int32(varint(d)), Aversion: int32(varint(d)),
+	}
+	m.Mzxid, m.Pzxid, m.Mtime = m.Mzxid+m.Czxid, m.Pzxid+m.Czxid, m.Mtime+m.Ctime
+	path, data := d.Path(), d.Buffer()
+	if d.Err() != nil || acl >= uint64(len(l.acls)) {
+		return proto.ErrMalformed
+	}
+	return l.add(path, data, l.acls[acl], m)
+}
+
+func (l *loader) end(d *proto.Decoder) error {
+	s := l.s
+	s.position = position{zxid: varint(d), term: uint64(varint(d)), lastSerial: varint(d)}
+	digest := uint64(varint(d))
+	s.epochSpent, l.ended = d.Bool(), true
+	switch {
+	case d.Err() != nil || len(d.Rest()) > 0:
+		return proto.ErrMalformed
+	case len(l.claimEphemerals()) > 0:
+		return errors.New("an ephemeral node has no session")
+	case s.Digest() != digest:
+		return fmt.Errorf("its contents have digest %016x, but it was written with %016x", s.Digest(), digest)
+	}
+	return nil
+}

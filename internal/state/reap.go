@@ -1,0 +1,118 @@
+package state
+
+import (
+	"container/heap"
+	"math"
+	"strings"
+
+	"example.com/warren/internal/proto"
+	"example.com/warren/internal/tree"
+)
+
+// deadline is the time after which n may be reaped, if it stays as it is.
+func deadline(n *tree.Node) (afterMs int64, ok bool) {
+	if n == nil || n.NumChildren() > 0 {
+		return 0, false
+	}
+	meta := n.Meta()
+	if meta.Owner == containerOwner {
+		return math.MinInt64, meta.Creates != 0
+	}
+	ttl := meta.Owner & maxTTL
+	return meta.Mtime + ttl, hasTTL(meta.Owner) && ttl > 0
+}
+
+// Due returns up to limit containers and TTL nodes to reap, by deadline and then
+// path. It takes time in proportion to what it returns.
+func (s *State) Due(nowMs int64, limit int) []string {
+	var taken []dueNode
+	for len(taken) < limit && s.due.Len() > 0 && s.due.nodes[0].afterMs < nowMs {
+		taken = append(taken, s.due.nodes[0])
+		heap.Pop(&s.due)
+	}
+	var paths []string
+	for _, n := range taken {
+		s.due.put(n)
+		paths = append(paths, strings.Clone(n.path))
+	}
+	return paths
+}
+
+func (s *State) reap(path []byte) {
+	id, n := s.tree.Find(borrow(path))
+	if afterMs, ok := deadline(n); !ok || s.timeMs <= afterMs {
+		return
+	}
+	s.takeZxid()
+	s.removeNow(id)
+	s.done(Result{Kind: Reap, Op: proto.OpDeleteContainer, Request: path})
+}
+
+// reschedule makes the queue agree with whatever has the ID now.
+func (s *State) reschedule(id tree.ID) {
+	n := s.tree.Node(id)
+	if afterMs, ok := deadline(n); ok {
+		s.due.put(dueNode{afterMs, n.Path(), id})
+	} else if at := s.due.find(id); at >= 0 {
+		heap.Remove(&s.due, at)
+	}
+}
+
+type dueNode struct {
+	afterMs int64
+	path    string
+	id      tree.ID
+}
+
+// dueQueue is a heap of exactly the nodes that have a deadline.
+type dueQueue struct {
+	nodes []dueNode
+	// places holds, by ID, one more than the node's position in the heap.
+	places []int32
+}
+
+func (q *dueQueue) find(id tree.ID) int {
+	if int(id) >= len(q.places) {
+		return -1
+	}
+	return int(q.places[id]) - 1
+}
+
+func (q *dueQueue) put(n dueNode) {
+	at := q.find(n.id)
+	if at < 0 {
+		at = len(q.nodes)
+		q.Push(n)
+	}
+	q.nodes[at] = n
+	heap.Fix(q, at)
+}
+
+func (q *dueQueue) Len() int { return len(q.nodes) }
+
+func (q *dueQueue) Less(i, j int) bool {
+	a, b := &q.nodes[i], &q.nodes[j]
+	return a.afterMs < b.afterMs || a.afterMs == b.afterMs && a.path < b.path
+}
+
+func (q *dueQueue) Swap(i, j int) {
+	q.nodes[i], q.nodes[j] = q.nodes[j], q.nodes[i]
+	q.places[q.nodes[i].id], q.places[q.nodes[j].id] = int32(i+1), int32(j+1)
+}
+
+func (q *dueQueue) Push(v any) {
+	n := v.(dueNode)
+	if missing := int(n.id) + 1 - len(q.places); missing > 0 {
+		q.places = append(q.places, make([]int32, missing)...)
+	}
+	q.nodes = append(q.nodes, n)
+	q.places[n.id] = int32(len(q.nodes))
+}
+
+// Pop returns nothing, which spares an allocation: callers look at the top first.
+func (q *dueQueue) Pop() any {
+	last := len(q.nodes) - 1
+	q.places[q.nodes[last].id], q.nodes[last] = 0, dueNode{}
+	q.nodes = q.nodes[:last]
+	return nil
+}
