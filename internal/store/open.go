@@ -52,14 +52,21 @@ func open(opts Options, readOnly bool) (*Store, *Recovered, error) {
 func (s *Store) dirs() []string { return slices.Compact([]string{s.opts.DataDir, s.opts.LogDir}) }
 
 func (s *Store) lockDirs() (err error) {
-	if !s.readOnly {
-		for _, dir := range s.dirs() {
+	dirs := s.dirs()
+	if s.readOnly {
+		// The loss of one directory is damage, which readManifests reports.
+		dirs = slices.DeleteFunc(dirs, func(dir string) bool {
+			_, err := s.opts.FS.List(dir)
+			return errors.Is(err, fs.ErrNotExist)
+		})
+	} else {
+		for _, dir := range dirs {
 			if err := s.opts.FS.MkdirAll(dir); err != nil {
 				return fmt.Errorf("%w; dataDir and dataLogDir must be directories that this user can write", err)
 			}
 		}
 	}
-	s.lock, err = s.opts.FS.Lock(s.dirs()...)
+	s.lock, err = s.opts.FS.Lock(dirs...)
 	if errors.Is(err, ErrLocked) {
 		return fmt.Errorf("%w; stop that process, or give each server its own dataDir and dataLogDir", err)
 	}
@@ -71,9 +78,11 @@ func (s *Store) load() (*Recovered, error) {
 	if err != nil {
 		return nil, err
 	}
-	if exists, err := s.readManifests(files); err != nil {
+	paired, err := s.readManifests(files)
+	if err != nil {
 		return nil, err
-	} else if !exists {
+	}
+	if s.segments == nil {
 		return &Recovered{}, s.create()
 	}
 	if err := s.checkSnapshots(files); err != nil {
@@ -84,7 +93,10 @@ func (s *Store) load() (*Recovered, error) {
 		return nil, err
 	}
 	if !s.readOnly {
-		if err := s.resume(log, files); err != nil {
+		if err = s.resume(log, files); err == nil && !paired {
+			err = s.writeSnapshotManifest(s.segments[0].Number, s.snapshots)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +107,7 @@ func (s *Store) load() (*Recovered, error) {
 func (s *Store) listFiles() (paths []string, err error) {
 	for _, dir := range s.dirs() {
 		names, err := s.opts.FS.List(dir)
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		for _, name := range names {
@@ -143,8 +155,9 @@ func readManifest[Item any](s *Store, path, magic string, head any) ([]Item, err
 	return items, nil
 }
 
-// readManifests reports false if the store is yet to be created.
-func (s *Store) readManifests(files []string) (exists bool, err error) {
+// readManifests reports whether create has ever finished. It leaves no segments
+// if create did not get as far as the log.
+func (s *Store) readManifests(files []string) (paired bool, err error) {
 	if len(files) == 0 {
 		return false, nil
 	}
@@ -165,26 +178,12 @@ func (s *Store) readManifests(files []string) (exists bool, err error) {
 		return false, s.damaged(s.logManifestPath(), "it and "+s.snapshotManifestPath()+" belong to different members")
 	case len(s.segments) == 0 || s.segments[len(s.segments)-1].Number < data.Segment:
 		return false, s.damaged(s.logManifestPath(), "it is older than "+s.snapshotManifestPath())
-	case data.Segment == 0:
-		s.segments = nil
-		return false, s.undoCreate()
 	}
 	s.identity, s.installed = log.Identity, log.Installed
 	if s.installed.Index > 0 && s.installed.Index >= s.newestSnapshot().Index {
 		s.snapshots, _ = withSnapshot(s.snapshots, s.installed)
 	}
-	return true, nil
-}
-
-// undoCreate takes back a creation that stopped before its last step.
-func (s *Store) undoCreate() error {
-	if s.readOnly {
-		return nil
-	}
-	if err := s.opts.FS.Remove(s.logManifestPath()); err != nil {
-		return err
-	}
-	return s.opts.FS.SyncDir(s.opts.LogDir)
+	return data.Segment != 0, nil
 }
 
 func (s *Store) checkSnapshots(files []string) error {
@@ -207,15 +206,15 @@ func (s *Store) checkSnapshots(files []string) error {
 	return nil
 }
 
-// readLogResult is the replayed log and the state of its newest segment.
-type readLogResult struct {
+// loadedLog is the replayed log, and the state and bytes of its newest segment.
+type loadedLog struct {
 	replay
 	scanned
 	newest []byte
 }
 
-func (s *Store) readLog(files []string) (*readLogResult, error) {
-	log := &readLogResult{replay: replay{snapshot: s.newestSnapshot().Snapshot}}
+func (s *Store) readLog(files []string) (*loadedLog, error) {
+	log := &loadedLog{replay: replay{snapshot: s.newestSnapshot().Snapshot}}
 	first := firstNeeded(s.segments, log.snapshot.Index)
 	if first < 0 {
 		return nil, s.damaged(s.snapshotManifestPath(), fmt.Sprintf("its newest snapshot is at entry %d, but the log starts after entry %d",
@@ -247,13 +246,13 @@ func (s *Store) readLog(files []string) (*readLogResult, error) {
 	s.segments = present
 	log.finish()
 	if log.tornEnd > log.end {
-		s.opts.Logger.Warn("the log's last batch is incomplete and is dropped; after a crash this is normal, and it was never acknowledged",
+		s.opts.Logger.Warn("dropping a torn write at the end of the log; this is normal after a crash or a full disk, otherwise check the disk",
 			"file", s.segmentPath(present[len(present)-1]), "offset", log.end, "bytes", log.tornEnd-log.end)
 	}
 	return log, nil
 }
 
-func (s *Store) readSegment(log *readLogResult, seg segment, visit func(recordHeader, []byte) error) error {
+func (s *Store) readSegment(log *loadedLog, seg segment, visit func(recordHeader, []byte) error) error {
 	file, err := s.opts.FS.Open(s.segmentPath(seg))
 	if err != nil {
 		return err
@@ -267,7 +266,7 @@ func (s *Store) readSegment(log *readLogResult, seg segment, visit func(recordHe
 }
 
 // resume makes what was read durable, repairs the tail and readies it for Append.
-func (s *Store) resume(log *readLogResult, files []string) error {
+func (s *Store) resume(log *loadedLog, files []string) error {
 	// A killed process may have left a manifest renamed but not synced.
 	for _, dir := range s.dirs() {
 		if err := s.opts.FS.SyncDir(dir); err != nil {
