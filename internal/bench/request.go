@@ -1,0 +1,196 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/warren/internal/proto"
+)
+
+// level says how deep in the tree a request's node is.
+type level uint8
+
+const (
+	levelLeaf level = iota
+	levelParent
+	levelRoot
+)
+
+type request struct {
+	op     proto.Op
+	node   uint32
+	level  level
+	watch  bool
+	sentAt time.Duration
+}
+
+var openACL = proto.AppendACLs(nil, proto.OpenACL())
+
+func (s *session) enqueue(r request, now time.Duration) {
+	const anyVersion = -1
+	r.sentAt = now
+	*s.nth(s.inFlight) = r
+	s.inFlight++
+
+	b, start := proto.BeginRequest(s.out, s.xidAt(s.inFlight-1), r.op)
+	if r.op != proto.OpCloseSession {
+		var pathStart int
+		b, pathStart = proto.BeginFrame(b) // a string is framed as a request is
+		b = proto.EndFrame(s.tree.appendPath(b, r), pathStart)
+	}
+	switch r.op {
+	case proto.OpGetData:
+		b = proto.AppendBool(b, r.watch)
+	case proto.OpSetData:
+		b = proto.AppendInt(s.appendData(b, r), anyVersion)
+	case proto.OpCreate:
+		b = proto.AppendInt(append(s.appendData(b, r), openACL...), int32(proto.ModePersistent))
+	case proto.OpDelete:
+		b = proto.AppendInt(b, anyVersion)
+	}
+	s.out = proto.EndFrame(b, start)
+}
+
+// nth is the place of the nth request in flight.
+func (s *session) nth(n int) *request {
+	if n += s.head; n >= len(s.pending) {
+		n -= len(s.pending)
+	}
+	return &s.pending[n]
+}
+
+// xidAt is the xid of the nth request in flight. Negative xids are reserved.
+func (s *session) xidAt(n int) int32 { return (s.xid + int32(n)) & (1<<31 - 1) }
+
+func (s *session) appendData(b []byte, r request) []byte {
+	if r.level != levelLeaf {
+		return proto.AppendInt(b, 0)
+	}
+	size := s.tree.shape.ValueSize
+	return appendValue(proto.AppendInt(b, int32(size)), nodeName(r.node), s.random.Uint64(), size)
+}
+
+// receive checks and counts one frame from the server.
+func (s *session) receive(frame []byte, now time.Duration) error {
+	d := proto.NewDecoder(frame)
+	header := d.ReplyHeader()
+	if header.Xid == proto.XidEvent {
+		return s.receiveEvent(&d)
+	}
+	if s.inFlight == 0 {
+		return fmt.Errorf("%w: xid %d answers no request", ErrWrongReply, header.Xid)
+	}
+	r := s.pending[s.head]
+	switch header.Code {
+	case proto.ConnectionLoss, proto.SessionExpired, proto.SessionMoved:
+		return fmt.Errorf("the server answered %v", header.Code)
+	}
+	if err := s.check(r, header, &d); err != nil {
+		return fmt.Errorf("%w to %v %s: %w", ErrWrongReply, r.op, s.tree.appendPath(nil, r), err)
+	}
+	if s.head++; s.head == len(s.pending) {
+		s.head = 0
+	}
+	s.inFlight--
+	s.xid++
+	if r.watch {
+		s.watching++
+	}
+	// A late reply adds nothing to the rate, but its latency must not go unseen.
+	if now >= s.measureFrom {
+		s.latency.Record(now - r.sentAt)
+		if now < s.stopAt {
+			s.answered++
+		}
+	}
+	return nil
+}
+
+func (s *session) receiveEvent(d *proto.Decoder) error {
+	event, _, path := proto.EventType(d.Int()), d.Int(), d.Buffer()
+	if s.watching == 0 || event != proto.EventDataChanged || !s.mayFire(path) {
+		return fmt.Errorf("%w: an unexpected event of type %d on %q", ErrWrongReply, event, path)
+	}
+	s.watching--
+	return nil
+}
+
+// mayFire reports whether path is being written: by this session, or, if that
+// only waits, by FanOut. An event that comes after its write's reply is too late.
+func (s *session) mayFire(path []byte) bool {
+	names := func(r request) bool {
+		s.path = s.tree.appendPath(s.path[:0], r)
+		return string(path) == string(s.path)
+	}
+	for n := range s.inFlight {
+		if r := s.nth(n); r.op == proto.OpSetData && names(*r) {
+			return true
+		}
+	}
+	return s.inFlight == 0 && names(request{})
+}
+
+func (s *session) check(r request, header proto.ReplyHeader, d *proto.Decoder) error {
+	switch {
+	case d.Err() != nil:
+		return d.Err()
+	case header.Xid != s.xidAt(0):
+		return fmt.Errorf("xid %d came instead of %d", header.Xid, s.xidAt(0))
+	case header.Code == proto.NoNode && r.op == proto.OpDelete:
+		return nil // Remove also runs after a fill that was cut short.
+	case header.Code != proto.OK:
+		return fmt.Errorf("refused with %v", header.Code)
+	case header.Zxid < s.zxid:
+		return fmt.Errorf("zxid went back from %#x to %#x", s.zxid, header.Zxid)
+	}
+	var err error
+	switch r.op {
+	case proto.OpGetData:
+		switch data := d.Buffer(); {
+		case len(data) != s.tree.shape.ValueSize:
+			err = fmt.Errorf("%d bytes of data instead of %d", len(data), s.tree.shape.ValueSize)
+		case !validValue(data, nodeName(r.node)):
+			err = errors.New("data that nobody wrote to this node")
+		default:
+			err = s.checkStat(r, d)
+		}
+	case proto.OpSetData:
+		err = s.checkStat(r, d)
+	case proto.OpCreate, proto.OpSync:
+		s.path = s.tree.appendPath(s.path[:0], r)
+		if path := d.Buffer(); string(path) != string(s.path) {
+			err = fmt.Errorf("path %q", path)
+		}
+	}
+	if err == nil && (d.Err() != nil || len(d.Rest()) > 0) {
+		err = proto.ErrMalformed
+	}
+	s.zxid = header.Zxid
+	return err
+}
+
+func (s *session) checkStat(r request, d *proto.Decoder) error {
+	stat := d.Stat()
+	if d.Err() != nil {
+		return d.Err()
+	}
+	if int(stat.DataLength) != s.tree.shape.ValueSize {
+		return fmt.Errorf("dataLength %d instead of %d", stat.DataLength, s.tree.shape.ValueSize)
+	}
+	wrote := r.op == proto.OpSetData
+	if wrote && stat.Mzxid <= s.zxid {
+		return fmt.Errorf("the write has zxid %#x, after %#x was seen", stat.Mzxid, s.zxid)
+	}
+	if int(r.node) < len(s.versions) {
+		seen := s.versions[r.node]
+		if stat.Version < seen || wrote && stat.Version == seen {
+			return fmt.Errorf("version %d, after %d was seen", stat.Version, seen)
+		}
+		s.versions[r.node] = stat.Version
+	}
+	if s.onVersion != nil {
+		s.onVersion(r.op, stat.Version)
+	}
+	return nil
+}
