@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/warren/internal/bench"
+	"example.com/warren/test/harness"
+)
+
+const memoryRow, restartRow = "memory1", "restart1"
+
+// runLargeTree measures memory and the time to restart, with a million znodes.
+func (p *plan) runLargeTree(ctx context.Context, r *results) error {
+	if !p.wants(memoryRow) && !p.wants(restartRow) {
+		return nil
+	}
+	shape := bench.Shape{Nodes: 1_000_000 / p.shrink, ValueSize: valueSize}
+	size := count(shape.Nodes) + " znodes"
+	return p.compare(ctx, p.realServers(), stockOne, func(services []*service) error {
+		err := inTurn(services, 0, func(s *service) error {
+			_, err := s.fill(ctx, shape)
+			return err
+		})
+		if p.wants(memoryRow) {
+			line := r.addComparison("Resident memory under load, "+size, 1, bytes, 2.5)
+			for round := 0; round < p.rounds && err == nil; round++ {
+				err = inTurn(services, round, func(s *service) error {
+					result, peak, err := s.mixWatchingMemory(ctx, s.pipelined(0.1))
+					if err == nil {
+						line.add(s.name, peak, result)
+					}
+					return err
+				})
+			}
+		}
+		if p.wants(restartRow) {
+			line := r.addComparison("Serving again after SIGKILL, "+size, 1, seconds, 4)
+			for round := 0; round < p.rounds && err == nil; round++ {
+				err = inTurn(services, round, func(s *service) error {
+					took, err := s.crash(ctx)
+					if err == nil {
+						line.add(s.name, took.Seconds(), bench.Result{})
+					}
+					return err
+				})
+			}
+		}
+		return err
+	})
+}
+
+// crash kills the server straight after a load, so that it has a log to replay,
+// and returns the time from its start until a new session has read a node.
+func (s *service) crash(ctx context.Context) (time.Duration, error) {
+	load := s.pipelined(0.1)
+	if _, err := s.tree.Mix(ctx, load); err != nil {
+		return 0, err
+	}
+	member := s.ensemble.Members[0]
+	member.Kill()
+	start := time.Now()
+	if err := member.Start(); err != nil {
+		return 0, err
+	}
+	for {
+		err := s.tree.ReadLast(ctx, load)
+		if err == nil {
+			return time.Since(start), nil
+		}
+		if errors.Is(err, bench.ErrWrongReply) || ctx.Err() != nil || !member.Running() || time.Since(start) > harness.Patience {
+			return 0, fmt.Errorf("after a restart: %w", err)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
