@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"example.com/warren/internal/auth"
 	"example.com/warren/internal/config"
 )
 
@@ -17,8 +19,8 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [zoo.cfg]",
 		Short: "Print the settings that serve would use, and those it would ignore",
-		Long: "Check reads the file, flags and environment as serve does, and starts nothing.\n" +
-			"It exits with 2 if the settings would stop the server.",
+		Long: "Check reads the file, flags and environment as serve does, and opens the JAAS file,\n" +
+			"keytab and stores that they name. It starts nothing, and exits with 2 if the settings would stop the server.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := config.AddFlags(cmd.Flags())
@@ -36,6 +38,10 @@ func checkCommand() *cobra.Command {
 		}
 		for _, warning := range cfg.Warnings {
 			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+		}
+		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		if _, err := auth.New(cfg, log); err != nil {
+			return exitError{badSettings, err}
 		}
 		return nil
 	}

@@ -128,7 +128,7 @@ func (d *draft) authTable() []setting {
 		{"sasl.serverconfig", text(&auth.JAASSection, "a section name"), "Server", "Section of the JAAS file to use."},
 		{"SASLAuthenticationProvider.superPassword", secret(&auth.SuperPassword), "", "Replaces the JAAS file's password for the user `super`."},
 		{"allowSaslFailedClients", boolean(&auth.AllowFailedSASL), "false", "Keep a client that fails SASL, without the identity."},
-		{"java.security.krb5.conf", filePath(&auth.Krb5File), "", "File that names the default Kerberos realm. Unset, it is the realm of the server's principal."},
+		{"java.security.krb5.conf", filePath(&auth.Krb5File), "", "File that names the default Kerberos realm, if not `/etc/krb5.conf`. Failing both, it is the realm of the server's principal."},
 		{"kerberos.removeHostFromPrincipal", boolean(&auth.RemoveHost), "false", "Leave `/host` out of Kerberos identities."},
 		{"kerberos.removeRealmFromPrincipal", boolean(&auth.RemoveRealm), "false", "Leave `@REALM` out of Kerberos identities."},
 		{"security.auth_to_local", text(&auth.AuthToLocal, "`RULE:[n:format](match)s/from/to/` and `DEFAULT`"), "DEFAULT", "Rules that give a Kerberos principal its short name."},
