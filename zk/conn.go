@@ -30,6 +30,7 @@ type conn struct {
 	timeout        time.Duration
 	silence        time.Duration // How long a read may wait; 0 during the handshake.
 	readOnly       bool
+	answered       bool // A call has had its reply.
 	credentials    int
 	features       []string
 	writable       string // The server that a read-only connection was left for.
@@ -192,6 +193,7 @@ func (c *Client) receiveReply(cn *conn, header proto.ReplyHeader, d *proto.Decod
 		return fmt.Errorf("reply with xid %d and code %v is out of order", header.Xid, header.Code)
 	}
 	answered := (*queue)[0]
+	cn.answered = true
 	(*queue)[0], *queue = nil, (*queue)[1:]
 	c.session.LastZxid = max(c.session.LastZxid, header.Zxid)
 	c.load.release(answered)

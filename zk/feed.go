@@ -1,13 +1,21 @@
 package zk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"example.com/warren/internal/proto"
+)
+
+const (
+	// historySearch is how long a feed keeps trying unreachable servers before it gives ErrHistoryGone.
+	historySearch = 5 * time.Second
+	historyPause  = 100 * time.Millisecond
 )
 
 // FeedStart says where [Client.Changes] begins.
@@ -96,7 +104,7 @@ func (f *feed) run(ctx context.Context, c *Client) error {
 	for {
 		server, err := f.follow(ctx, c, c)
 		if errors.Is(err, ErrHistoryGone) && f.Start.start == proto.StartAfter {
-			err = f.followElsewhere(ctx, c, server, err)
+			err = f.followElsewhere(ctx, c, server)
 		}
 		if !errors.Is(err, ErrConnectionLoss) {
 			return err
@@ -107,43 +115,47 @@ func (f *feed) run(ctx context.Context, c *Client) error {
 // followElsewhere tries the servers other than the one that lacks the history,
 // as one that has just restarted may. Each gets a session of its own, because
 // moving the client's would disturb its locks.
-func (f *feed) followElsewhere(ctx context.Context, c *Client, tried string, gone error) error {
-	for _, address := range c.hosts {
-		if address == tried {
-			continue
-		}
-		side := c.sideClient(ctx, address)
-		if side == nil {
-			continue
-		}
-		before := f.Start
-		_, err := f.follow(ctx, side, c)
-		side.Close()
-		if f.stopped {
+func (f *feed) followElsewhere(ctx context.Context, c *Client, tried string) error {
+	before, giveUp := f.Start, time.Now().Add(historySearch)
+	unheard := slices.DeleteFunc(slices.Clone(c.hosts), func(address string) bool { return address == tried })
+	for len(unheard) > 0 {
+		address := unheard[0]
+		unheard = unheard[1:]
+		err := f.followOn(ctx, c, address)
+		switch {
+		case f.stopped:
 			return err
-		} else if f.Start != before {
+		case ctx.Err() != nil || c.Err() != nil:
+			return cmp.Or(ctx.Err(), c.Err())
+		case f.Start != before:
 			return ErrConnectionLoss // Having got further, ask the client's own server again.
+		case !errors.Is(err, ErrHistoryGone) && !errors.Is(err, ErrUnsupported) && time.Now().Before(giveUp):
+			unheard = append(unheard, address)
+			select {
+			case <-time.After(historyPause):
+			case <-ctx.Done():
+			}
 		}
 	}
-	if err := errors.Join(ctx.Err(), c.Err()); err != nil {
-		return err
-	}
-	return gone
+	return ErrHistoryGone
 }
 
-// sideClient makes one attempt at a session like c's on one server. It never reconnects.
-func (c *Client) sideClient(ctx context.Context, address string) *Client {
+// followOn makes one attempt, with a session like c's that never reconnects.
+func (f *feed) followOn(ctx context.Context, c *Client, address string) error {
 	c.mu.Lock()
 	settings := c.config
 	settings.auths = slices.Clone(c.auths)
 	c.mu.Unlock()
 	settings.onEvent, settings.resume, settings.readOnly, settings.once = nil, Session{}, false, true
 	side := start(settings, []string{address}, c.chroot)
-	if side.WaitConnected(ctx) != nil {
-		side.Detach()
-		return nil
+	defer side.Close()
+	wait, cancel := context.WithTimeout(ctx, historySearch)
+	defer cancel()
+	err := side.WaitConnected(wait)
+	if err == nil {
+		_, err = f.follow(ctx, side, c)
 	}
-	return side
+	return err
 }
 
 // follow yields from one subscription through source, for as long as owner lives.

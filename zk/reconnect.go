@@ -36,6 +36,8 @@ func (c *Client) run(ctx context.Context) {
 			// A server that accepts and then drops us must not be hammered.
 			if time.Since(began) > maxBackoff {
 				backoff, failures = minBackoff, -1
+			} else if cn.answered {
+				backoff = minBackoff
 			}
 		}
 		if c.settleFailure(ctx, address, err) {

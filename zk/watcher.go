@@ -73,8 +73,8 @@ func (w *Watcher) Close() {
 	defer c.mu.Unlock()
 	w.closed.Store(true)
 	for _, entry := range w.paths {
+		entry.leftover |= entry.watchers[w]
 		c.takeLocked(entry, w, allTables)
-		entry.leftover = true
 		c.tidyLocked(entry)
 	}
 }

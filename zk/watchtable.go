@@ -46,7 +46,7 @@ type pathWatches struct {
 	watchers map[*Watcher]tables
 	arming   int    // Requests in flight that set a watch here.
 	lasting  tables // The lasting watches of the current connection.
-	leftover bool   // The server may have a watch that nobody wants.
+	leftover tables // The watches that the server may still have for a watcher that left.
 	// overflowed holds the watchers whose EventMissed is still in the backlog.
 	overflowed map[*Watcher]bool
 }
@@ -62,7 +62,7 @@ func (c *Client) entryLocked(path string) *pathWatches {
 
 func (c *Client) putLocked(entry *pathWatches, w *Watcher, in tables) {
 	if w.closed.Load() {
-		entry.leftover = true
+		entry.leftover |= in
 		return
 	}
 	if w.paths == nil {
@@ -88,7 +88,7 @@ func (c *Client) tidyLocked(entry *pathWatches) {
 		return
 	}
 	delete(c.watches, entry.path)
-	if entry.leftover || entry.lasting != 0 {
+	if entry.leftover|entry.lasting != 0 {
 		c.tellLocked(request{op: proto.OpRemoveWatches, body: anyWatchBody(entry.path)})
 	}
 }
@@ -149,7 +149,7 @@ func (c *Client) disarm(r *request, path string, from tables, watchers []*Watche
 				return
 			}
 		}
-		r.op, onServer, entry.lasting, entry.leftover = proto.OpRemoveWatches, true, 0, false
+		r.op, onServer, entry.lasting, entry.leftover = proto.OpRemoveWatches, true, 0, 0
 	}
 	r.settle = func(code proto.Code) proto.Code {
 		if code != proto.OK && code != proto.NoWatcher {
@@ -161,7 +161,9 @@ func (c *Client) disarm(r *request, path string, from tables, watchers []*Watche
 			if chosen(w) && in&from != 0 {
 				c.takeLocked(entry, w, from)
 				w.deliver(Event{Type: EventWatchRemoved, State: c.state, Path: c.clientPath(path)})
-				code, entry.leftover = proto.OK, entry.leftover || !onServer
+				if code = proto.OK; !onServer {
+					entry.leftover |= in & from
+				}
 			}
 		}
 		c.tidyLocked(entry)
@@ -180,16 +182,15 @@ func (c *Client) receiveEvent(zxid int64, d *proto.Decoder) {
 	defer c.mu.Unlock()
 	event := Event{Type: EventType(kind), State: c.state, Path: c.clientPath(path), Zxid: max(zxid, 0)}
 	var entries []*pathWatches
-	var told map[*Watcher]bool
-	for at := path; matching != 0; matching &= recursiveTable {
+	for at := path; ; at, _ = proto.SplitPath(at) {
 		if entry := c.watches[at]; entry != nil {
 			entries = append(entries, entry)
 		}
-		if at == "/" {
+		if at == "/" || matching&recursiveTable == 0 {
 			break
 		}
-		at, _ = proto.SplitPath(at)
 	}
+	var told map[*Watcher]bool // Needed only if a watcher could match twice.
 	if len(entries) > 1 {
 		told = map[*Watcher]bool{}
 	}
@@ -197,6 +198,7 @@ func (c *Client) receiveEvent(zxid int64, d *proto.Decoder) {
 		matching = recursiveTable
 		if entry.path == path {
 			matching = tablesOfEvent[kind]
+			entry.leftover &^= matching &^ lastingTables
 		}
 		for w, in := range entry.watchers {
 			if in&matching == 0 {
@@ -268,7 +270,7 @@ func (c *Client) restoreWatchesLocked(cn *conn) {
 		for _, in := range entry.watchers {
 			all |= in
 		}
-		entry.lasting, entry.leftover = all&lastingTables, false
+		entry.lasting, entry.leftover = all&lastingTables, 0
 		for i := range lists {
 			if all&(1<<i) == 0 {
 				continue
