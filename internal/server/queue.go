@@ -1,0 +1,71 @@
+package server
+
+import (
+	"time"
+
+	"example.com/warren/internal/proto"
+)
+
+// request is one that awaits its reply.
+type request struct {
+	xid int32
+	op  proto.Op
+	// logged marks a write. The rest are answered locally when they come to the front.
+	logged   bool
+	bodySize int
+	cost     int
+	at       time.Duration
+}
+
+// queue holds a connection's unanswered requests in order. Its front, if any, is a write.
+type queue struct {
+	requests fifo[request]
+	bodies   fifo[byte] // of the requests that are not logged
+	bytes    int
+	// largestWrite is about the most that the queued writes can add to a queued read's reply.
+	largestWrite int
+}
+
+func (q *queue) len() int { return q.requests.len() }
+
+func (q *queue) push(r request, body []byte) {
+	if r.cost += len(body); r.logged {
+		q.largestWrite = max(q.largestWrite, len(body))
+	} else {
+		r.bodySize, r.cost = len(body), r.cost+q.largestWrite
+		q.bodies.push(body...)
+	}
+	q.requests.push(r)
+	q.bytes += r.cost
+}
+
+// pop removes the front. Its body is valid until the next push.
+func (q *queue) pop() (r request, body []byte) {
+	r = q.requests.pop(1)[0]
+	if q.bytes -= r.cost; q.len() == 0 {
+		q.largestWrite = 0
+	}
+	return r, q.bodies.pop(r.bodySize)
+}
+
+func (q *queue) localIsNext() bool { return q.len() > 0 && !q.requests.items[q.requests.head].logged }
+
+// fifo reuses one slice for a queue.
+type fifo[T any] struct {
+	items []T
+	head  int
+}
+
+func (f *fifo[T]) len() int { return len(f.items) - f.head }
+
+func (f *fifo[T]) push(items ...T) {
+	if f.head >= f.len() && (f.len() == 0 || len(f.items)+len(items) > cap(f.items)) {
+		f.items, f.head = f.items[:copy(f.items, f.items[f.head:])], 0
+	}
+	f.items = append(f.items, items...)
+}
+
+func (f *fifo[T]) pop(n int) []T {
+	f.head += n
+	return f.items[f.head-n : f.head]
+}

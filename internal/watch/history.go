@@ -1,0 +1,109 @@
+package watch
+
+import (
+	"slices"
+	"sort"
+
+	"example.com/warren/internal/proto"
+)
+
+// History holds the newest changes, up to a number of bytes. Reads may overlap
+// each other, but not Add or Reset.
+type History struct {
+	limit, chunkSize int
+	chunks           []*chunk
+	first            uint64 // the number of chunks[0]
+	bytes            int
+	// floor is the newest zxid of which a change may be missing.
+	floor int64
+}
+
+// A chunk packs its changes, so that the garbage collector has nothing to scan.
+type chunk struct {
+	records  []byte
+	acls     [][]proto.ACL
+	lastZxid int64
+}
+
+// Cursor is a place in a History.
+type Cursor struct {
+	chunk  uint64
+	offset int
+}
+
+// Record is one change. Its path and data are valid until the History changes.
+type Record struct {
+	proto.Change
+	Zxid int64
+	ACL  []proto.ACL
+}
+
+// NewHistory makes an empty History.
+func NewHistory(limit int) *History {
+	return &History{limit: limit, chunkSize: min(256<<10, limit/16)}
+}
+
+// Reset forgets everything: the history now starts after zxid.
+func (h *History) Reset(zxid int64) {
+	h.first += uint64(len(h.chunks)) + 1
+	h.chunks, h.bytes, h.floor = nil, 0, zxid
+}
+
+// Add appends a change and returns its place.
+func (h *History) Add(zxid int64, change *proto.Change, acl []proto.ACL) Cursor {
+	c := h.room(change.Size() + 12)
+	at := Cursor{h.first + uint64(len(h.chunks)-1), len(c.records)}
+	if n := len(c.acls); n == 0 || len(acl) != len(c.acls[n-1]) || len(acl) > 0 && &acl[0] != &c.acls[n-1][0] {
+		c.acls = append(c.acls, acl)
+	}
+	b := proto.AppendInt(proto.AppendLong(c.records, zxid), int32(len(c.acls)-1))
+	b = proto.AppendBuffer(proto.AppendString(proto.AppendInt(b, int32(change.Type)), change.Path), change.Data)
+	c.records, c.lastZxid = proto.AppendStat(b, &change.Stat), zxid
+	return at
+}
+
+// room returns a last chunk with size bytes to spare, dropping the oldest to stay within the limit.
+func (h *History) room(size int) *chunk {
+	if n := len(h.chunks); n > 0 && cap(h.chunks[n-1].records)-len(h.chunks[n-1].records) >= size {
+		return h.chunks[n-1]
+	}
+	size = max(size, h.chunkSize)
+	var c *chunk
+	for len(h.chunks) > 0 && h.bytes+size > h.limit {
+		c = h.chunks[0]
+		h.chunks = slices.Delete(h.chunks, 0, 1)
+		h.first, h.bytes, h.floor = h.first+1, h.bytes-cap(c.records), c.lastZxid
+	}
+	if c == nil || cap(c.records) != size {
+		c = &chunk{records: make([]byte, 0, size)}
+	}
+	clear(c.acls)
+	c.records, c.acls = c.records[:0], c.acls[:0]
+	h.chunks, h.bytes = append(h.chunks, c), h.bytes+size
+	return c
+}
+
+// After returns a place at or before the first change after zxid. It reports
+// false if some such change is gone, and behind false if there is none yet.
+func (h *History) After(zxid int64) (at Cursor, behind, ok bool) {
+	i := sort.Search(len(h.chunks), func(i int) bool { return h.chunks[i].lastZxid > zxid })
+	return Cursor{chunk: h.first + uint64(i)}, i < len(h.chunks), zxid >= h.floor
+}
+
+// Holds reports whether the changes from a place on are all still there.
+func (h *History) Holds(at Cursor) bool { return at.chunk >= h.first }
+
+// Read returns the change at a place that the History holds, and the place after it. At the end ok is false.
+func (h *History) Read(at Cursor) (r Record, next Cursor, ok bool) {
+	for ; int(at.chunk-h.first) < len(h.chunks); at = (Cursor{chunk: at.chunk + 1}) {
+		c := h.chunks[at.chunk-h.first]
+		if at.offset == len(c.records) {
+			continue
+		}
+		d := proto.NewDecoder(c.records[at.offset:])
+		r.Zxid, r.ACL = d.Long(), c.acls[d.Int()]
+		r.Change = proto.Change{Type: proto.ChangeType(d.Int()), Path: d.Path(), Data: d.Buffer(), Stat: d.Stat()}
+		return r, Cursor{at.chunk, len(c.records) - len(d.Rest())}, true
+	}
+	return r, at, false
+}
