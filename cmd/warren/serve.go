@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"example.com/warren/internal/config"
+	"example.com/warren/internal/node"
+)
+
+func init() { commands = append(commands, serveCommand) }
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve [zoo.cfg]",
+		Short: "Run a server",
+		Long: "Serve runs a server with the settings of an Apache zoo.cfg. Without one it serves on\n" +
+			"127.0.0.1:2181 and keeps its data in ./warren-data. Every setting is also a flag; see docs/settings.md.",
+		Args: cobra.MaximumNArgs(1),
+	}
+	flags := config.AddFlags(cmd.Flags())
+	ensemble := cmd.Flags().Int(localEnsembleFlag, 0, "run an ensemble of this many `servers` on loopback, for trying it out")
+	child := cmd.Flags().Bool(childFlag, false, "stop when standard input ends")
+	cmd.Flags().Lookup(childFlag).Hidden = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := loadSettings(args, flags)
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+		if cmd.Flags().Changed(localEnsembleFlag) {
+			return serveLocalEnsemble(ctx, cmd, cfg, *ensemble)
+		}
+		if *child {
+			go func() {
+				_, _ = io.Copy(io.Discard, os.Stdin)
+				stop()
+			}()
+		}
+		return serve(ctx, cmd, cfg)
+	}
+	return cmd
+}
+
+func loadSettings(args []string, flags *config.Flags) (*config.Config, error) {
+	path := ""
+	if len(args) == 1 {
+		path = args[0]
+	}
+	cfg, err := config.Load(path, flags, os.Environ())
+	if err != nil {
+		return nil, exitError{int(node.Settings), err}
+	}
+	return cfg, nil
+}
+
+func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
+	opts := &slog.HandlerOptions{Level: cfg.LogLevel}
+	log := slog.New(slog.NewTextHandler(w, opts))
+	if cfg.LogFormat == "json" {
+		log = slog.New(slog.NewJSONHandler(w, opts))
+	}
+	if !cfg.Standalone {
+		log = log.With("myid", cfg.MyID)
+	}
+	return log
+}
+
+func serve(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
+	log := newLogger(cfg, cmd.ErrOrStderr())
+	for _, warning := range cfg.Warnings {
+		log.Warn(warning)
+	}
+	node.TuneCollector()
+	n, err := node.Start(cfg, node.Options{Logger: log, Audit: cmd.OutOrStdout()})
+	if failure, ok := errors.AsType[*node.StartError](err); ok {
+		return exitError{int(failure.Stage), err}
+	}
+	started := []any{"data", cfg.DataDir}
+	if l := n.Listeners.SecureClient; l != nil {
+		started = append(started, "secureClients", l.Addr().String())
+	}
+	if l := n.Listeners.Client; l != nil {
+		started = append(started, "clients", l.Addr().String())
+	}
+	if l := n.Listeners.Client; l != nil && cfg.File == "" {
+		fmt.Fprintf(cmd.OutOrStdout(), "Warren is serving on %s, with its data in %s.\n", l.Addr(), cfg.DataDir)
+		printNextSteps(cmd.OutOrStdout(), l.Addr().String())
+	} else {
+		log.Info("started", started...)
+	}
+	select {
+	case <-ctx.Done():
+	case <-n.Failed():
+	}
+	if err := n.Stop(); err != nil {
+		return exitError{int(node.Data), err}
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func printNextSteps(w io.Writer, hosts string) {
+	first, _, _ := strings.Cut(hosts, ",")
+	host, port, _ := net.SplitHostPort(first)
+	fmt.Fprintf(w, "\nTry next, in another terminal (from a checkout, `go run ./cmd/warren` is `warren`):\n"+
+		"  warren shell --server %[1]s create /hello world\n"+
+		"  warren shell --server %[1]s get /hello\n"+
+		"  echo srvr | nc %[2]s %[3]s\n"+
+		"or point any ZooKeeper client at %[1]s. Ctrl-C stops it.\n", hosts, host, port)
+}

@@ -1,0 +1,34 @@
+package node
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// Go's default lets the heap double between collections. That wastes memory on
+// a large tree, whose nodes cost little to scan, and collects too often on a small one.
+const (
+	minHeadroom     = 32 << 20
+	headroomPercent = 15
+)
+
+// TuneCollector keeps the process's garbage collector at a headroom that suits
+// a server, unless GOGC is set. Call it once.
+func TuneCollector() {
+	if os.Getenv("GOGC") == "" {
+		retune(0)
+	}
+}
+
+func retune(percent int) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	wanted := max(headroomPercent, int(100*minHeadroom/max(live[0].Value.Uint64(), 4<<20)))
+	if wanted > percent+percent/8 || wanted < percent-percent/8 {
+		percent = wanted
+		debug.SetGCPercent(percent)
+	}
+	runtime.AddCleanup(new([32]byte), retune, percent) // Runs after the next collection.
+}

@@ -1,0 +1,229 @@
+// Package node puts one whole server together from its settings, and runs it.
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"example.com/warren/internal/admin"
+	"example.com/warren/internal/auth"
+	"example.com/warren/internal/config"
+	"example.com/warren/internal/member"
+	"example.com/warren/internal/peer"
+	"example.com/warren/internal/replica"
+	"example.com/warren/internal/server"
+	"example.com/warren/internal/state"
+	"example.com/warren/internal/store"
+	"example.com/warren/internal/vfs"
+)
+
+// stopPatience bounds the handover and the requests in flight at a stop.
+const stopPatience = 2 * time.Second
+
+// Options are what a server needs beside its settings. All may be left out.
+type Options struct {
+	FS        vfs.FS
+	Logger    *slog.Logger
+	Audit     io.Writer
+	Listeners Listeners
+}
+
+// Stage says which part of a start failed. The values are Apache's exit statuses.
+type Stage int
+
+// The stages.
+const (
+	Listening Stage = 1
+	Settings  Stage = 2
+	Data      Stage = 3
+	Admin     Stage = 4
+)
+
+// StartError is why a server did not start.
+type StartError struct {
+	Stage Stage
+	Err   error
+}
+
+func (e *StartError) Error() string { return e.Err.Error() }
+func (e *StartError) Unwrap() error { return e.Err }
+
+// Node is a running server.
+type Node struct {
+	Server    *server.Server
+	Network   *server.Network
+	Listeners Listeners
+
+	cfg     *config.Config
+	log     *slog.Logger
+	store   *store.Store
+	replica *replica.Replica
+	loop    *loop
+	stop    func() error
+}
+
+// Start opens the data and the ports. The server serves once it has a leader.
+func Start(cfg *config.Config, opts Options) (_ *Node, err error) {
+	opts.FS = cmp.Or(opts.FS, vfs.OS)
+	n := &Node{cfg: cfg, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), Listeners: opts.Listeners, loop: newLoop()}
+	defer func() {
+		if err != nil {
+			_ = n.close() // The first error is the one to report.
+		}
+	}()
+	authenticator, err := auth.New(cfg, n.log)
+	if err != nil {
+		return nil, &StartError{Settings, err}
+	}
+	var recovered *store.Recovered
+	n.store, recovered, err = store.Open(store.Options{
+		FS: opts.FS, DataDir: filepath.Join(cfg.DataDir, "warren"), LogDir: filepath.Join(cfg.DataLogDir, "warren"),
+		RetainSnapshots: cfg.RetainSnapshots, NoSync: !cfg.ForceSync, Logger: n.log,
+	})
+	if err != nil {
+		return nil, &StartError{Data, err}
+	}
+	if err := n.Listeners.open(cfg); err != nil {
+		return nil, &StartError{Listening, err}
+	}
+	replicaOpts := n.replicaOptions()
+	if err := prepareSeed(cfg, opts.FS, n.log, recovered.Snapshot.Index == 0, &replicaOpts); err != nil {
+		return nil, &StartError{Data, err}
+	}
+	if n.replica, err = replica.New(replicaOpts, n.loop, n.store, recovered.Identity); err != nil {
+		return nil, &StartError{Data, err}
+	}
+	n.Server = server.New(n.serverOptions(authenticator, opts.Audit), n.replica)
+	n.loop.replica, n.loop.server = n.replica, n.Server
+	n.startPeers(authenticator)
+	if err := n.replica.Start(n.Server, recovered); err != nil {
+		return nil, &StartError{Data, err}
+	}
+	n.Server.AuditServer("serverStart", "success")
+	n.loop.start()
+
+	source := &admin.Source{Config: cfg, Server: n.Server, Info: n.Info}
+	n.Network = &server.Network{Server: n.Server, Word: source.Word}
+	if l := n.Listeners.Client; l != nil {
+		port := server.Port{Plain: true}
+		if cfg.ClientPortUnification {
+			port.TLS = authenticator.ClientTLS()
+		}
+		n.Network.Listen(l, port)
+	}
+	if l := n.Listeners.SecureClient; l != nil {
+		n.Network.Listen(l, server.Port{TLS: authenticator.ClientTLS()})
+	}
+	n.stop = sync.OnceValue(func() error {
+		err := n.close()
+		n.Server.AuditServer("serverStop", "invoked")
+		return cmp.Or(n.replica.Err(), err)
+	})
+	return n, nil
+}
+
+func (n *Node) replicaOptions() replica.Options {
+	cfg := n.cfg
+	opts := replica.Options{
+		Members: cfg.Members, Reconfig: cfg.ReconfigEnabled, Logger: n.log,
+		FoundingWait: time.Duration(cfg.InitLimit) * cfg.TickTime, ExpiryGrace: cfg.TickTime / 2,
+		SnapshotTxns: int64(cfg.SnapCount), SnapshotBytes: cfg.SnapSizeLimit,
+	}
+	if !cfg.Standalone {
+		opts.ServerID = cfg.MyID
+	}
+	if cfg.ReconfigEnabled {
+		opts.MembersChanged = func(members []member.Member, version int64) {
+			if err := cfg.SaveMembers(members, version); err != nil {
+				n.log.Error("cannot keep dynamicConfigFile current", "err", err)
+			}
+		}
+	}
+	return opts
+}
+
+func (n *Node) serverOptions(authenticator *auth.Authenticator, audit io.Writer) server.Options {
+	cfg := n.cfg
+	opts := server.Options{
+		ServerID: cfg.MyID, MinTimeout: cfg.MinSessionTimeout, MaxTimeout: cfg.MaxSessionTimeout,
+		MaxFrame: cfg.MaxFrame, MaxPerAddress: cfg.MaxClientCnxns, MaxConns: cfg.MaxCnxns,
+		ReadOnlyMode: cfg.ReadOnlyMode, HistoryBytes: int(cfg.HistoryBytes),
+		Auth: authenticator, Clock: n.loop, Logger: n.log,
+	}
+	if cfg.ReconfigEnabled {
+		opts.MinVoters = cfg.MinVoters()
+	}
+	if cfg.Audit {
+		opts.Audit = audit
+	}
+	for flag, on := range map[state.Flags]bool{
+		state.Super: cfg.SkipACL, state.EnforceQuota: cfg.EnforceQuota, state.AllowTTL: cfg.TTLNodes,
+		state.AllowSASL: authenticator.SASLScheme(), state.AllowX509: authenticator.X509Scheme(),
+	} {
+		if on {
+			opts.Flags |= flag
+		}
+	}
+	return opts
+}
+
+func (n *Node) startPeers(authenticator *auth.Authenticator) {
+	if n.Listeners.Peer == nil {
+		return
+	}
+	opts := peer.Options{
+		Receive: n.loop.receive, Down: n.loop.linkDown, Logger: n.log,
+		// Room for a full batch around the largest request, even if a peer allows larger ones.
+		MaxMessage: 256<<20 + 2*n.cfg.MaxFrame,
+	}
+	if opts.ServerTLS = authenticator.PeerServerTLS(); opts.ServerTLS != nil {
+		opts.ClientTLS = authenticator.PeerClientTLS
+	}
+	n.loop.transport = peer.Start(n.Listeners.Peer, opts)
+}
+
+// Info is the replica's state, at most one tick old.
+func (n *Node) Info() *replica.Info { return n.replica.Info() }
+
+// Failed is closed when a fault has stopped the server. Stop or Kill then returns it.
+func (n *Node) Failed() <-chan struct{} { return n.loop.failed }
+
+// WithReplica runs f on the replica's goroutine and waits for it. It fails if the server has stopped.
+func (n *Node) WithReplica(f func(*replica.Replica)) error {
+	if !n.loop.call(func() { f(n.replica) }) {
+		return fmt.Errorf("server %d has stopped", n.cfg.MyID)
+	}
+	return nil
+}
+
+// Stop hands the lead over, answers the requests in flight, and stops.
+func (n *Node) Stop() error {
+	n.Network.StopListening()
+	n.Server.Drain()
+	for deadline, ready := time.Now().Add(stopPatience), false; time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		if n.WithReplica(func(r *replica.Replica) { ready = r.Resign() }) != nil || ready {
+			break
+		}
+	}
+	return n.stop()
+}
+
+// Kill stops without warning anyone, as a crash would.
+func (n *Node) Kill() error { return n.stop() }
+
+func (n *Node) close() error {
+	n.Listeners.close()
+	if n.Network != nil {
+		n.Network.Close()
+	}
+	n.loop.close()
+	if n.store == nil {
+		return nil
+	}
+	return n.store.Close()
+}
