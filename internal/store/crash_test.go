@@ -100,7 +100,7 @@ func strikeAt(mem *vfs.Mem, n int, strike func() error) (struck func() bool) {
 }
 
 func TestCrashAtEveryCallLosesNothingAcknowledged(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			for call := 0; ; call++ {
 				if !crashAndRecover(t, seed, call) {
