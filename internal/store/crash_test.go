@@ -100,7 +100,7 @@ func strikeAt(mem *vfs.Mem, n int, strike func() error) (struck func() bool) {
 }
 
 func TestCrashAtEveryCallLosesNothingAcknowledged(t *testing.T) {
-	for seed := range uint64(8) {
+	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 7, 39} { // the last two use NoSync
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			for call := 0; ; call++ {
 				if !crashAndRecover(t, seed, call) {

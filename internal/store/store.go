@@ -108,9 +108,13 @@ type garbageFile struct {
 	isLog bool
 }
 
-// SetIdentity durably replaces the identity.
+// SetIdentity durably replaces the identity. Even with NoSync it never reaches
+// the disk ahead of an earlier Append.
 func (s *Store) SetIdentity(identity Identity) error {
 	return s.changeLog(func() error {
+		if err := s.tail.flush(); err != nil {
+			return err
+		}
 		s.identity = identity
 		return s.writeLogManifest(s.copySegments())
 	})
