@@ -25,7 +25,8 @@ func testList(f *fixture) {
 	f.equal(list(zk.ListOptions{PageSize: 2}), []string{"B", "a", "b1", "b2", "b3", "c", "é"})
 	f.equal(list(zk.ListOptions{After: "b1", Prefix: "b"}), []string{"b2", "b3"})
 	f.equal(list(zk.ListOptions{Prefix: "b", WithData: true, PageSize: 1}), []string{"b1/b1", "b2", "b3/b3"})
-	for child := range f.c.List(f.ctx, "/", zk.ListOptions{}) {
+	for child, err := range f.c.List(f.ctx, "/", zk.ListOptions{}) {
+		f.ok(err)
 		f.equal(child.Name, "B")
 		break
 	}
