@@ -47,6 +47,7 @@ type Proxy struct {
 	links     map[*link]struct{}
 	traps     []*trap
 	requests  []Request
+	session   int64
 	refusing  bool
 	swallow   bool
 	closed    bool
@@ -159,6 +160,12 @@ func (p *Proxy) Requests(match Match) (matching []Request) {
 	return matching
 }
 
+// LastSession returns the id in the server's latest handshake.
+func (p *Proxy) LastSession() (id int64) {
+	p.change(func() { id = p.session })
+	return id
+}
+
 func (p *Proxy) accept() {
 	for {
 		client, err := p.listener.Accept()
@@ -205,6 +212,9 @@ func (p *Proxy) pump(l *link, from, to net.Conn, judge func(*link, []byte) verdi
 			l.swallowed = l.swallowed || p.swallow
 			if swallowed = l.swallowed; err == nil && !first && !swallowed {
 				v = judge(l, frame[4:])
+			} else if err == nil && first && from == l.server {
+				d := proto.NewDecoder(frame[4:])
+				p.session = d.ConnectResponse().Session
 			}
 		})
 		if swallowed && err != nil {
