@@ -22,8 +22,12 @@ const (
 
 const module = "example.com/warren"
 
-// ApacheJar is Debian's jar. Its manifest names the jars that it needs.
+// ApacheJar is Debian's jar. Its manifest names most of the jars that it needs.
 const ApacheJar = "/usr/share/java/zookeeper.jar"
+
+// ApacheClassPath adds what the manifest leaves out: a logger, and two jars that TLS needs.
+const ApacheClassPath = ApacheJar + ":/usr/share/java/slf4j-simple.jar" +
+	":/usr/share/java/netty-codec.jar:/usr/share/java/netty-resolver.jar"
 
 // SmallJVM returns the flags of a JVM that starts quickly and takes little memory.
 func SmallJVM() []string {
@@ -89,7 +93,7 @@ func (m *Member) command() (*exec.Cmd, error) {
 		}
 		args = slices.Concat([]string{"java"}, jvm, opts.JVMFlags, []string{
 			"-Dzookeeper.jmx.log4j.disable=true",
-			"-cp", "/usr/share/java/slf4j-simple.jar:" + ApacheJar,
+			"-cp", ApacheClassPath,
 			"org.apache.zookeeper.server.quorum.QuorumPeerMain", m.ConfigPath,
 		})
 	case Warren:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -146,6 +147,8 @@ func (m *Member) Log() string {
 func (m *Member) logTail() string {
 	const shown = 60
 	lines := strings.Split(strings.TrimSpace(m.Log()), "\n")
+	isJavaFrame := func(line string) bool { return strings.HasPrefix(line, "\tat ") }
+	lines = slices.DeleteFunc(lines, isJavaFrame)
 	return strings.Join(lines[max(0, len(lines)-shown):], "\n")
 }
 

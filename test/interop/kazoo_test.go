@@ -1,0 +1,152 @@
+//go:build interop
+
+package interop
+
+import (
+	"encoding/xml"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"example.com/warren/test/harness"
+)
+
+const (
+	pythonPackages = "/usr/lib/python3/dist-packages"
+	kazooTests     = pythonPackages + "/kazoo/tests"
+)
+
+// kazooShard is a part of kazoo's suite, with servers of its own.
+type kazooShard struct {
+	name    string
+	members int
+	files   []string
+	// filter is an expression for pytest's -k.
+	filter string
+	passes int
+	// secure returns the JAAS file and the environment of a SASL shard.
+	secure func(t *testing.T) (jaas string, env []string)
+}
+
+var recipeFiles = []string{
+	"test_barrier.py", "test_cache.py", "test_counter.py", "test_election.py", "test_interrupt.py", "test_lease.py",
+	"test_lock.py", "test_partitioner.py", "test_party.py", "test_queue.py", "test_watchers.py",
+}
+
+// The files left out test kazoo's own helpers and its handlers for gevent and eventlet.
+var kazooShards = []kazooShard{
+	{
+		name: "standalone/client", members: 1, files: []string{"test_client.py", "test_connection.py"}, passes: 116,
+		// These need an ensemble, on Apache too.
+		filter: "not TestReadOnlyMode and not TestReconfig and not test_update_host_list",
+	},
+	{name: "standalone/recipes", members: 1, files: recipeFiles, passes: 121},
+	{name: "three/client", members: 3, files: []string{"test_client.py"}, passes: 110},
+	{name: "three/connection", members: 3, files: []string{"test_connection.py"}, passes: 11},
+	{name: "three/recipes", members: 3, files: recipeFiles, passes: 121},
+	{name: "three/digest", members: 3, files: []string{"test_sasl.py"}, filter: "Digest", passes: 4, secure: digestLogin},
+}
+
+// TestKazooSuite runs the tests that ship in python3-kazoo, unmodified. They mostly sleep, so the
+// shards overlap; and they have short time limits, so no other test runs beside them.
+func TestKazooSuite(t *testing.T) {
+	var wg sync.WaitGroup
+	for _, shard := range kazooShards {
+		wg.Go(func() { t.Run(shard.name, shard.run) })
+	}
+	wg.Wait()
+}
+
+func python(t *testing.T, env []string, args ...string) *program {
+	t.Helper()
+	require(t, kazooTests, "python3-kazoo")
+	return launch(t, env, "/usr/bin/python3", append([]string{"-B", "-u"}, args...)...)
+}
+
+func (s kazooShard) run(t *testing.T) {
+	for _, module := range []string{"pytest", "mock", "objgraph.py"} {
+		require(t, filepath.Join(pythonPackages, module), "python3-pytest python3-mock python3-objgraph")
+	}
+	// The settings are those of kazoo's own harness.
+	opts := harness.Options{
+		Members: s.members,
+		Config: []string{
+			"initLimit=4", "syncLimit=2", "reconfigEnabled=true",
+			"authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+		},
+		JVMFlags: []string{superDigest, "-Dreadonlymode.enabled=true"},
+	}
+	dir := t.TempDir()
+	if s.secure != nil {
+		require(t, pythonPackages+"/puresasl", "python3-pure-sasl")
+		var jaas string
+		jaas, opts.Env = s.secure(t)
+		path := filepath.Join(dir, "jaas.conf")
+		harness.Must(t, os.WriteFile(path, []byte(jaas), 0o600))
+		opts.JVMFlags = append(opts.JVMFlags, "-Djava.security.auth.login.config="+path)
+	}
+	ensemble := harness.Start(t, subject, opts)
+
+	report := filepath.Join(dir, "report.xml")
+	args := []string{
+		"-m", "pytest", "-p", "kazoo_plugin", "-p", "no:cacheprovider", "-q", "--tb=short", "--disable-warnings",
+		"--junitxml", report, "-k", s.filter,
+	}
+	for _, file := range s.files {
+		args = append(args, filepath.Join(kazooTests, file))
+	}
+	python(t, append([]string{
+		"PYTHONPATH=testdata", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "TRAVIS=",
+		"INTEROP_SERVERS=" + ensemble.ConnectString(), "INTEROP_CONTROL=" + serveControl(t, ensemble),
+	}, opts.Env...), args...).finish()
+
+	text, err := os.ReadFile(report)
+	harness.Must(t, err)
+	var result struct {
+		Suite struct {
+			Tests   int `xml:"tests,attr"`
+			Skipped int `xml:"skipped,attr"`
+		} `xml:"testsuite"`
+	}
+	harness.Must(t, xml.Unmarshal(text, &result))
+	if got := result.Suite; got.Tests != s.passes || got.Skipped != 0 {
+		t.Errorf("%d tests, of which %d were skipped; want %d passes", got.Tests, got.Skipped, s.passes)
+	}
+}
+
+// serveControl lets the plugin stop and start members, and returns the address for it.
+func serveControl(t *testing.T, e *harness.Ensemble) string {
+	mux := http.NewServeMux()
+	handle := func(path string, action func() error) {
+		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, _ *http.Request) {
+			if err := action(); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+			}
+		})
+	}
+	handle("/serving", e.Start)
+	for i, m := range e.Members {
+		handle("/stop/"+strconv.Itoa(i), m.Terminate)
+		handle("/run/"+strconv.Itoa(i), func() error {
+			if m.Running() {
+				return nil
+			}
+			return m.Start()
+		})
+	}
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func digestLogin(*testing.T) (jaas string, env []string) {
+	return `Server {
+  org.apache.zookeeper.server.auth.DigestLoginModule required
+  user_super="super_secret"
+  user_jaasuser="jaas_password";
+};`, nil
+}
