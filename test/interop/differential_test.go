@@ -97,7 +97,7 @@ func (c *comparison) run(seed uint64) string {
 	for _, path := range []string{root, root + "/q"} {
 		c.send(createOpen(path, nil), createOpen(proto.QuotaPath+path, nil))
 	}
-	c.send(createOpen(proto.QuotaPath+root+"/q/a", nil))
+	c.send(createOpen(proto.QuotaPath+root+"/q/a", nil), createOpen(proto.QuotaPath+root+"/q/b", nil))
 	for i := 0; i < stepsPerSeed && c.difference == ""; i++ {
 		c.step()
 	}

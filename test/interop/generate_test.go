@@ -285,7 +285,8 @@ func (g *generator) setWatches() request {
 
 // quota draws a request that sets, lifts, charges or reads a quota.
 func (g *generator) quota() []request {
-	limited := g.root + oneOf(g, "/q", "/q", "/q/a")
+	// They do not nest, because Apache's totals go wrong when an inner quota comes or goes.
+	limited := g.root + oneOf(g, "/q/a", "/q/b")
 	limits, stats := proto.QuotaPath+limited+"/zookeeper_limits", proto.QuotaPath+limited+"/zookeeper_stats"
 	text := []byte(fmt.Sprintf("count=%d,bytes=%d=;byteHardLimit=%d;countHardLimit=%d",
 		oneOf(g, -1, 2), oneOf(g, -1, 5), oneOf(g, -1, 10, 30), oneOf(g, -1, 2, 4)))
@@ -297,7 +298,7 @@ func (g *generator) quota() []request {
 	case n < 18:
 		return []request{req(proto.OpDelete, limits, -1), req(proto.OpDelete, stats, -1)}
 	}
-	return []request{g.change(g.below(g.root + "/q")), req(proto.OpGetData, stats, false)}
+	return []request{g.change(oneOf(g, limited, g.below(limited), g.below(limited))), req(proto.OpGetData, stats, false)}
 }
 
 func createOpen(path string, data []byte) request {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"example.com/warren/test/harness"
+	"example.com/warren/test/kdc"
 )
 
 const (
@@ -28,8 +29,8 @@ type kazooShard struct {
 	// filter is an expression for pytest's -k.
 	filter string
 	passes int
-	// secure returns the JAAS file and the environment of a SASL shard.
-	secure func(t *testing.T) (jaas string, env []string)
+	// secure sets up SASL.
+	secure func(t *testing.T, opts *harness.Options)
 }
 
 var recipeFiles = []string{
@@ -49,6 +50,7 @@ var kazooShards = []kazooShard{
 	{name: "three/connection", members: 3, files: []string{"test_connection.py"}, passes: 11},
 	{name: "three/recipes", members: 3, files: recipeFiles, passes: 121},
 	{name: "three/digest", members: 3, files: []string{"test_sasl.py"}, filter: "Digest", passes: 4, secure: digestLogin},
+	{name: "three/gssapi", members: 3, files: []string{"test_sasl.py"}, filter: "GSSAPI", passes: 2, secure: kerberosLogin},
 }
 
 // TestKazooSuite runs the tests that ship in python3-kazoo, unmodified. They mostly sleep, so the
@@ -80,18 +82,13 @@ func (s kazooShard) run(t *testing.T) {
 		},
 		JVMFlags: []string{superDigest, "-Dreadonlymode.enabled=true"},
 	}
-	dir := t.TempDir()
 	if s.secure != nil {
 		require(t, pythonPackages+"/puresasl", "python3-pure-sasl")
-		var jaas string
-		jaas, opts.Env = s.secure(t)
-		path := filepath.Join(dir, "jaas.conf")
-		harness.Must(t, os.WriteFile(path, []byte(jaas), 0o600))
-		opts.JVMFlags = append(opts.JVMFlags, "-Djava.security.auth.login.config="+path)
+		s.secure(t, &opts)
 	}
 	ensemble := harness.Start(t, subject, opts)
 
-	report := filepath.Join(dir, "report.xml")
+	report := filepath.Join(t.TempDir(), "report.xml")
 	args := []string{
 		"-m", "pytest", "-p", "kazoo_plugin", "-p", "no:cacheprovider", "-q", "--tb=short", "--disable-warnings",
 		"--junitxml", report, "-k", s.filter,
@@ -143,10 +140,21 @@ func serveControl(t *testing.T, e *harness.Ensemble) string {
 	return server.Listener.Addr().String()
 }
 
-func digestLogin(*testing.T) (jaas string, env []string) {
-	return `Server {
+const jaasFlag = "-Djava.security.auth.login.config="
+
+func digestLogin(t *testing.T, opts *harness.Options) {
+	path := filepath.Join(t.TempDir(), "jaas.conf")
+	harness.Must(t, os.WriteFile(path, []byte(`Server {
   org.apache.zookeeper.server.auth.DigestLoginModule required
   user_super="super_secret"
   user_jaasuser="jaas_password";
-};`, nil
+};`), 0o600))
+	opts.JVMFlags = append(opts.JVMFlags, jaasFlag+path)
+}
+
+func kerberosLogin(t *testing.T, opts *harness.Options) {
+	const service = "zookeeper/127.0.0.1"
+	realm := kdc.Start(t, "client", service)
+	opts.JVMFlags = append(opts.JVMFlags, jaasFlag+realm.JAAS(t, "Server", service), "-Djava.security.krb5.conf="+realm.Config)
+	opts.Env = append(realm.Env(), "KRB5_TEST_ENV="+filepath.Dir(realm.Keytab("client")))
 }
