@@ -30,8 +30,7 @@ func differentialOptions(members int) harness.Options {
 			// Apache's cache goes by the Stat, and so misses changes to quota statistics.
 			"maxResponseCacheSize=0",
 		},
-		// The two reapers would run at different moments.
-		JVMFlags: []string{superDigest, "-Dznode.container.checkIntervalMs=86400000"},
+		JVMFlags: []string{superDigest},
 	}
 }
 
@@ -186,8 +185,7 @@ func (c *comparison) send(requests ...request) {
 	requests = slices.DeleteFunc(requests, func(r request) bool { return !r.comparable() })
 	c.both(fmt.Sprint(requests), func(s *side) {
 		for i, reply := range s.pipeline(c.g.session, requests...) {
-			isCreate := slices.Contains([]proto.Op{proto.OpCreate, proto.OpCreate2, proto.OpCreateTTL}, requests[i].op)
-			if s == c.reference && isCreate && reply.Code == proto.OK {
+			if _, creates := requests[i].createMode(); s == c.reference && creates && reply.Code == proto.OK {
 				c.remember(reply.Decoder().Text())
 			}
 		}

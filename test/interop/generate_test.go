@@ -155,6 +155,9 @@ func (g *generator) create(path string) request {
 	case op == proto.OpCreateTTL:
 		mode = oneOf(g, proto.ModeTTL, proto.ModeTTL, proto.ModeSequentialTTL)
 	}
+	if op == proto.OpCreateContainer || mode == proto.ModeContainer {
+		path += containerMark
+	}
 	r := req(op, path, g.data(), g.acl(), mode)
 	if op == proto.OpCreateTTL {
 		const day = 24 * 3600 * 1000

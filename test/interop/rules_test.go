@@ -81,25 +81,38 @@ func (s *side) relabel(from, to proto.Op) {
 
 // comparable reports whether a request may be sent to both sides.
 func (r request) comparable() bool {
-	return !r.crashesApache() && !slices.ContainsFunc(r.parts, func(part request) bool {
-		return part.crashesApache() || part.hasUnknownMode()
+	return !r.crashesApache() && !r.fillsContainer() && !slices.ContainsFunc(r.parts, func(part request) bool {
+		return !part.comparable() || part.hasUnknownMode()
 	})
+}
+
+const containerMark = "-container"
+
+// fillsContainer: a container that has had a child is reaped, at different moments on each side.
+func (r request) fillsContainer() bool {
+	if _, creates := r.createMode(); !creates {
+		return false
+	}
+	_, rest, _ := strings.Cut(r.fields[0].(string), containerMark)
+	return strings.Contains(rest, "/")
 }
 
 // crashesApache: createTTL with a mode that has no TTL and a negative ttl is logged, and then
 // fails to apply.
 func (r request) crashesApache() bool {
-	if r.op != proto.OpCreateTTL {
-		return false
-	}
-	return r.fields[3].(proto.CreateMode) < proto.ModeTTL && r.fields[4].(int64) < 0
+	mode, _ := r.createMode()
+	return r.op == proto.OpCreateTTL && mode < proto.ModeTTL && r.fields[4].(int64) < 0
 }
 
 // hasUnknownMode: in a multi this fails the entry in 3.8.0, and the whole request in 3.9.
 func (r request) hasUnknownMode() bool {
-	if len(r.fields) < 4 {
-		return false
+	mode, _ := r.createMode()
+	return mode < 0 || mode > proto.ModeSequentialTTL
+}
+
+func (r request) createMode() (mode proto.CreateMode, creates bool) {
+	if len(r.fields) > 3 {
+		mode, creates = r.fields[3].(proto.CreateMode)
 	}
-	mode, ok := r.fields[3].(proto.CreateMode)
-	return ok && (mode < 0 || mode > proto.ModeSequentialTTL)
+	return mode, creates
 }
