@@ -11,7 +11,10 @@ import (
 
 const (
 	// redialDelay is far below any real client's, so a pause is the server's and not ours.
-	redialDelay = 5 * time.Millisecond
+	redialDelay = 10 * time.Millisecond
+	// So is the first wait for a handshake, which Apache sometimes never answers.
+	// It grows by as much each time it runs out.
+	handshakeWait = 500 * time.Millisecond
 	// maxOutage is the longest pause that is waited out.
 	maxOutage = time.Minute
 )
@@ -125,7 +128,7 @@ func (w *writer) observe(op proto.Op, version int32) {
 }
 
 func (w *writer) reconnect(ctx context.Context) error {
-	for {
+	for wait := handshakeWait; ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -136,11 +139,16 @@ func (w *writer) reconnect(ctx context.Context) error {
 		}
 		w.turn++
 		w.server = w.servers[w.turn%len(w.servers)]
-		err := w.connect(ctx)
-		if errors.Is(err, errExpired) {
-			w.felt.Expired++
-		} else if err == nil || errors.Is(err, ErrWrongReply) {
+		attempt, cancel := context.WithTimeout(ctx, wait)
+		err := w.connect(attempt)
+		cancel()
+		switch {
+		case err == nil || errors.Is(err, ErrWrongReply):
 			return err
+		case errors.Is(err, errExpired):
+			w.felt.Expired++
+		case errors.Is(err, context.DeadlineExceeded):
+			wait += handshakeWait
 		}
 	}
 }

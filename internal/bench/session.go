@@ -82,7 +82,7 @@ func newSession(tree *Tree, load Load, number int) *session {
 // patience is how long a silent server is waited for, as in Apache's client.
 func (s *session) patience() time.Duration { return s.timeout * 2 / 3 }
 
-// connect opens the session, or resumes it.
+// connect opens the session, or resumes it, unless ctx ends first.
 func (s *session) connect(ctx context.Context) error {
 	dialer := net.Dialer{Timeout: s.patience()}
 	conn, err := dialer.DialContext(ctx, "tcp", s.server)
@@ -90,7 +90,12 @@ func (s *session) connect(ctx context.Context) error {
 		return err
 	}
 	s.conn = conn
-	if err := s.shakeHands(); err != nil {
+	detach := context.AfterFunc(ctx, func() { conn.Close() })
+	err = s.shakeHands()
+	if !detach() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
 		s.drop()
 		return fmt.Errorf("open a session (is the server serving, and maxClientCnxns high enough?): %w", err)
 	}
@@ -128,9 +133,9 @@ func (s *session) shakeHands() error {
 func (s *session) drop() {
 	s.conn.Close()
 	if s.writing {
-		<-s.written
+		_ = s.awaitWrite() // The connection is gone either way.
 	}
-	s.conn, s.writing, s.out = nil, false, s.out[:0]
+	s.conn, s.out = nil, s.out[:0]
 	s.in.start, s.in.end, s.inFlight = 0, 0, 0
 }
 
@@ -160,8 +165,7 @@ func (s *session) call(r request) error {
 func (s *session) pump(ctx context.Context, next func() (request, bool)) error {
 	for now := clock(); ; {
 		if s.writing && (s.inFlight == 0 || len(s.written) > 0) {
-			s.writing = false
-			if err := <-s.written; err != nil {
+			if err := s.awaitWrite(); err != nil {
 				return err
 			}
 		}
@@ -222,4 +226,9 @@ func (s *session) flush() error {
 		s.written <- err
 	}(s.conn, out)
 	return nil
+}
+
+func (s *session) awaitWrite() error {
+	s.writing = false
+	return <-s.written
 }

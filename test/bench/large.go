@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"example.com/warren/internal/bench"
@@ -65,14 +66,35 @@ func (s *service) crash(ctx context.Context) (time.Duration, error) {
 	if err := member.Start(); err != nil {
 		return 0, err
 	}
-	for {
-		err := s.tree.ReadLast(ctx, load)
-		if err == nil {
-			return time.Since(start), nil
+	servedAt, err := firstRead(ctx, s.tree, load, member.Process().Exited())
+	return servedAt.Sub(start), err
+}
+
+// firstRead tries to read until that works, and says when it did. No try waits
+// for the one before: Apache never answers some that come while it starts.
+func firstRead(ctx context.Context, tree *bench.Tree, load bench.Load, exited <-chan struct{}) (time.Time, error) {
+	var tries sync.WaitGroup
+	defer tries.Wait()
+	ctx, stop := context.WithTimeout(ctx, harness.Patience)
+	defer stop()
+	outcome := make(chan error)
+	for tick := time.Tick(20 * time.Millisecond); ; {
+		select {
+		case err := <-outcome:
+			return time.Now(), err
+		case <-exited:
+			return time.Time{}, errors.New("the server ended instead of serving again")
+		case <-ctx.Done():
+			return time.Time{}, fmt.Errorf("waiting for the server to serve again: %w", ctx.Err())
+		case <-tick:
+			tries.Go(func() {
+				if err := tree.ReadLast(ctx, load); err == nil || errors.Is(err, bench.ErrWrongReply) {
+					select {
+					case outcome <- err:
+					case <-ctx.Done():
+					}
+				}
+			})
 		}
-		if errors.Is(err, bench.ErrWrongReply) || ctx.Err() != nil || !member.Running() || time.Since(start) > harness.Patience {
-			return 0, fmt.Errorf("after a restart: %w", err)
-		}
-		time.Sleep(10 * time.Millisecond)
 	}
 }

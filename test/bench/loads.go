@@ -43,6 +43,8 @@ var loadRows = []loadRow{
 	{name: "latency3", title: "One client's write, median", setup: tunedThree, target: 1.6, byLatency: true, measure: loneWriter},
 	{name: "fanout1", title: "One write until 1,000 watchers have heard", setup: stockOne, target: 1.4, byLatency: true, measure: fanOut},
 	{name: "creates1", title: "Pipelined creates", setup: tunedOne, scale: true, measure: creates},
+	{name: "locks1", title: "Lock hand-overs among 8 clients", setup: tunedOne, scale: true, measure: handOvers},
+	{name: "locks3", title: "Lock hand-overs among 8 clients", setup: tunedThree, scale: true, measure: handOvers},
 }
 
 func mix(connections, depth int, writeShare float64) workload {
