@@ -1,10 +1,12 @@
 package recipes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"example.com/warren/zk"
 )
@@ -27,6 +29,7 @@ type Hold struct {
 	ctx          context.Context
 	end          context.CancelCauseFunc
 	guarding     sync.Once
+	finishing    atomic.Bool // The holder is deleting the node, so that is no loss.
 }
 
 func newHold(ctx context.Context, t *ticket, disconnected <-chan struct{}) *Hold {
@@ -54,6 +57,18 @@ func grant(ctx context.Context, t *ticket, look func(*zk.Watcher) (bool, error))
 		return nil, err
 	}
 	return newHold(ctx, t, disconnected), nil
+}
+
+// confirm is grant for a ticket that has nobody to wait for.
+func confirm(ctx context.Context, t *ticket) (*Hold, error) {
+	return grant(ctx, t, func(*zk.Watcher) (bool, error) {
+		stat, err := t.dir.client.Exists(ctx, t.node().path)
+		if stat == nil {
+			return false, cmp.Or(err, t.dir.failure(errDeleted))
+		}
+		t.token = stat.Czxid
+		return true, nil
+	})
 }
 
 // Token is the fencing token: the zxid that created the hold's node. An exclusive
@@ -85,10 +100,10 @@ func (h *Hold) guard() {
 			_, err := node.client.Get(h.ctx, node.path, w)
 			return false, err
 		})
-		if errors.Is(err, zk.ErrNoNode) {
-			h.end(h.ticket.dir.failure(errDeleted))
-		} else {
+		if !errors.Is(err, zk.ErrNoNode) {
 			h.end(fmt.Errorf("%w: %w", ErrLost, err))
+		} else if !h.finishing.Load() {
+			h.end(h.ticket.dir.failure(errDeleted))
 		}
 	})
 	select {
@@ -103,4 +118,14 @@ func (h *Hold) guard() {
 func (h *Hold) Release(ctx context.Context) error {
 	h.end(nil)
 	return h.ticket.surrender(ctx)
+}
+
+// finish runs last, which deletes the node, and then releases the hold. The
+// hold's context lasts until then, as it may be the one that last uses.
+func (h *Hold) finish(last func() error) error {
+	h.finishing.Store(true)
+	err := last()
+	h.end(nil)
+	h.ticket.discard()
+	return err
 }

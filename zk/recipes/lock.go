@@ -82,3 +82,15 @@ func (l *Lock) blocker(names []string, own string) (blocker string, present bool
 	}
 	return blocker, present
 }
+
+// headOfLine takes the lock in a child of p, for a recipe in which one waiter watches for all.
+func (p place) headOfLine(ctx context.Context, name string) (*ticket, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	hold, err := (&Lock{p.child(name), kindLock}).Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return hold.ticket, nil
+}

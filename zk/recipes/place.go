@@ -96,6 +96,33 @@ func (p place) names(ctx context.Context, watcher *zk.Watcher) ([]string, error)
 	}
 }
 
+// read gets many nodes in one pipeline. It leaves out those that are missing or unreadable.
+func (p place) read(ctx context.Context, paths []string) ([]zk.Node, error) {
+	reads := make([]*zk.Future[zk.Node], len(paths))
+	for i, path := range paths {
+		reads[i] = p.client.Async().Get(ctx, path, nil)
+	}
+	nodes := make([]zk.Node, 0, len(paths))
+	for _, read := range reads {
+		if node, err := read.Wait(); err == nil {
+			nodes = append(nodes, node)
+		} else if !invisible(err) {
+			return nil, err
+		}
+	}
+	return nodes, nil
+}
+
+func invisible(err error) bool { return errors.Is(err, zk.ErrNoNode) || errors.Is(err, zk.ErrNoAuth) }
+
+func (p place) paths(names []string) []string {
+	paths := make([]string, len(names))
+	for i, name := range names {
+		paths[i] = p.child(name).path
+	}
+	return paths
+}
+
 // sync makes later reads see every write completed so far, on whichever server.
 func (p place) sync(ctx context.Context) error {
 	return p.retry(ctx, func() error { return p.client.Sync(ctx, p.path) })
