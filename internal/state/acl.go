@@ -26,6 +26,9 @@ const (
 // maxACLBytes bounds a list once its auth entries are expanded. A longer one is invalid.
 const maxACLBytes = 4 << 20
 
+// shortACL is the most entries that are quicker to scan than to hash.
+const shortACL = 8
+
 // Caller is who sends a request.
 type Caller struct {
 	Session int64
@@ -58,8 +61,24 @@ func (c *Caller) Allowed(acl []proto.ACL, perm proto.Perm) bool {
 	return false
 }
 
-func (s *State) allowed(c *Caller, n *tree.Node, perm proto.Perm) bool {
-	return c.Allowed(s.tree.ACL(n).Entries, perm)
+type question struct {
+	acl  *tree.ACL
+	perm proto.Perm
+}
+
+// permitted is Allowed for the caller of a write. It scans a long list once, however
+// many operations of a multi, or parents in a deleted tree, have it.
+func (s *State) permitted(n *tree.Node, perm proto.Perm) bool {
+	acl := s.tree.ACL(n)
+	if len(acl.Entries) <= shortACL {
+		return s.caller.Allowed(acl.Entries, perm)
+	}
+	verdict, known := s.verdicts[question{acl, perm}]
+	if !known {
+		verdict = s.caller.Allowed(acl.Entries, perm)
+		s.verdicts[question{acl, perm}] = verdict
+	}
+	return verdict
 }
 
 // takeACL checks the form of an encoded list and returns its bytes.
@@ -117,7 +136,7 @@ func (s *State) fixACL(requested []byte) proto.Code {
 
 // entrySet allocates nothing for the short lists that nearly all requests have.
 type entrySet struct {
-	first [8]proto.ACL
+	first [shortACL]proto.ACL
 	count int
 	rest  map[proto.ACL]bool
 }

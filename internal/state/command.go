@@ -129,6 +129,7 @@ func (s *State) readCaller(d *proto.Decoder) {
 
 // forgetCaller also lets go of the batch, which the identities alias.
 func (s *State) forgetCaller() {
+	clear(s.verdicts)
 	clear(s.caller.Identities)
 	s.caller = Caller{Identities: s.caller.Identities[:0]}
 }

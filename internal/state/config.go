@@ -47,7 +47,7 @@ func (s *State) setConfig(text []byte, version, timeMs int64) (tree.ID, *tree.No
 
 func (s *State) startReconfig(body []byte) proto.Code {
 	_, n := s.tree.Find(proto.ConfigPath)
-	code := s.sink.Reconfig(&s.caller, body, s.allowed(&s.caller, n, proto.PermWrite))
+	code := s.sink.Reconfig(&s.caller, body, s.permitted(n, proto.PermWrite))
 	if code != proto.OK {
 		s.takeZxid()
 	}

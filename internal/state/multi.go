@@ -2,6 +2,10 @@ package state
 
 import "example.com/warren/internal/proto"
 
+// Writing a quota's own nodes walks its subtree. A multi that would walk the whole
+// tree more than maxRecounts times fails with BadArguments rather than stall every replica.
+const maxRecounts = 16
+
 // nextInMulti decodes the next entry into w. It is false at the end marker and on a bad entry.
 func nextInMulti(d *proto.Decoder, w *write) bool {
 	header := d.MultiHeader()
@@ -31,6 +35,7 @@ func (s *State) multi(body []byte) proto.Code {
 	}
 
 	s.tree.Begin()
+	s.recounted = 0
 	d = proto.NewDecoder(body)
 	for i := 0; nextInMulti(&d, &w); i++ {
 		replyOp := w.op
@@ -38,7 +43,11 @@ func (s *State) multi(body []byte) proto.Code {
 			replyOp = proto.OpCreate2
 		}
 		s.reply = proto.AppendMultiHeader(s.reply, replyOp, proto.OK)
-		if code := s.write(&w); code != proto.OK {
+		code := s.write(&w)
+		if s.recounted > maxRecounts*s.tree.Len() {
+			code = proto.BadArguments
+		}
+		if code != proto.OK {
 			s.tree.Rollback()
 			s.discardPending()
 			if code == proto.MarshallingError {

@@ -51,7 +51,7 @@ func (s *State) listPage(c *Caller, p *pageRequest, out []byte) ([]byte, proto.C
 		}
 		count++
 		out = proto.AppendString(out, name)
-		if p.withData && s.allowed(c, child, proto.PermRead) {
+		if p.withData && c.Allowed(f.in.ACL(child).Entries, proto.PermRead) {
 			out = appendStat(proto.AppendBuffer(proto.AppendInt(out, int32(proto.OK)), child.Data()), child)
 		} else if p.withData {
 			out = proto.AppendInt(out, int32(proto.NoAuth))

@@ -16,6 +16,8 @@ import (
 const (
 	limitsName = "/zookeeper_limits"
 	statsName  = "/zookeeper_stats"
+	// maxQuotaText is how much of a limits node is read, on each write under it.
+	maxQuotaText = 1024
 )
 
 type usage struct{ count, bytes int64 }
@@ -49,6 +51,7 @@ func (s *State) quotaOver(path string) (quota string) {
 // A key that is missing or has no number gives -1, which means no limit.
 func quotaValue(text []byte, key string) int64 {
 	value := int64(-1)
+	text = text[:min(len(text), maxQuotaText)]
 	for field := range strings.FieldsFuncSeq(borrow(text), func(r rune) bool { return r == ',' || r == ';' }) {
 		if name, rest, _ := strings.Cut(field, "="); strings.TrimSpace(name) == key {
 			digits, _, _ := strings.Cut(rest, "=")
@@ -135,6 +138,7 @@ func (s *State) recount(quota string) {
 			if _, nested := s.quotaNode(n.Path(), limitsName); nested != nil && id != top {
 				return tree.SkipChildren
 			}
+			s.recounted++
 			used.count++
 			used.bytes += int64(n.DataLen())
 			return tree.Descend

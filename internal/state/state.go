@@ -41,6 +41,8 @@ type State struct {
 	path      []byte
 	quotaPath []byte
 	aclWire   []byte
+	verdicts  map[question]bool // on long ACLs, for this caller
+	recounted int               // nodes that the running multi has walked for quotas
 }
 
 // position is the state outside the nodes and sessions.
@@ -70,7 +72,7 @@ func New() *State {
 	system, _ := t.Insert(tree.Root, proto.SystemPath, []byte{}, open, tree.Meta{})
 	quotaRoot, _ := t.Insert(system, proto.QuotaPath, []byte{}, open, tree.Meta{})
 	t.Insert(system, proto.ConfigPath, []byte{}, t.ACLFor(proto.AppendACLs(nil, readOnlyACL)), tree.Meta{Aversion: -1})
-	return &State{tree: t, sessions: map[int64]*session{}, quotaRoot: quotaRoot}
+	return &State{tree: t, sessions: map[int64]*session{}, quotaRoot: quotaRoot, verdicts: map[question]bool{}}
 }
 
 func builtIn(path string) bool {

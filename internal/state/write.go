@@ -79,7 +79,7 @@ func (s *State) target(path string, perm proto.Perm) (tree.ID, *tree.Node, proto
 		return 0, nil, proto.BadArguments
 	case n == nil:
 		return 0, nil, proto.NoNode
-	case !s.allowed(&s.caller, n, perm):
+	case !s.permitted(n, perm):
 		return 0, nil, proto.NoAuth
 	}
 	return id, n, proto.OK
@@ -100,7 +100,7 @@ func (s *State) permittedParent(path string, perm proto.Perm) (tree.ID, *tree.No
 	if parent == nil {
 		return 0, nil, proto.NoNode
 	}
-	if !s.allowed(&s.caller, parent, perm) {
+	if !s.permitted(parent, perm) {
 		return 0, nil, proto.NoAuth
 	}
 	return id, parent, proto.OK
@@ -288,7 +288,7 @@ func (s *State) deleteTree(w *write) proto.Code {
 	s.tree.Walk(top, func(id tree.ID, n *tree.Node) tree.Step {
 		found += int(n.NumChildren())
 		switch {
-		case n.NumChildren() > 0 && !s.allowed(&s.caller, n, proto.PermDelete):
+		case n.NumChildren() > 0 && !s.permitted(n, proto.PermDelete):
 			code = proto.NoAuth
 		case found > limit:
 			code = proto.TooManyNodes
