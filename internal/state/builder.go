@@ -11,7 +11,7 @@ import (
 // Builder makes a State from stored nodes and sessions.
 type Builder struct {
 	s       *State
-	owned   []tree.ID // the ephemerals, whose sessions may come later
+	owned   []tree.ID // the nodes that are not plain persistent ones
 	aclWire []byte
 	err     error
 }
@@ -30,44 +30,42 @@ func (b *Builder) AddNode(n Node) error {
 		n.ACL = proto.OpenACL()
 	}
 	b.aclWire = proto.AppendACLs(b.aclWire[:0], n.ACL)
-	return b.add(n.Path, n.Data, b.s.tree.ACLFor(b.aclWire), n.meta())
-}
-
-func (b *Builder) add(path string, data []byte, acl *tree.ACL, meta tree.Meta) error {
 	t := b.s.tree
-	id, existing := t.Find(path)
-	parentID, parent := b.s.findParent(path)
-	var problem string
-	switch {
-	case !proto.ValidPath(path):
-		problem = "is not a valid path"
-	case builtIn(path) && meta.Owner != 0:
-		problem = "is built in, so it must be persistent"
-	case builtIn(path):
-		t.SetData(id, data, meta)
+	acl, meta := t.ACLFor(b.aclWire), n.meta()
+	id, existing := t.Find(n.Path)
+	parentID, parent := b.s.findParent(n.Path)
+	switch err := checkStored(n.Path, n.Owner, parent); {
+	case err != nil:
+		return err
+	case builtIn(n.Path):
+		t.SetData(id, n.Data, meta)
 		t.SetACL(id, acl, meta)
-		return nil
 	case existing != nil:
-		problem = "appears twice"
+		return badNode(n.Path, "appears twice")
 	case parent == nil:
-		problem = "has no parent"
-	case ephemeral(parent.Owner()):
-		problem = "is the child of an ephemeral node"
-	}
-	if problem != "" {
-		return fmt.Errorf("node %.200q %s", path, problem)
-	}
-	id, _ = t.Insert(parentID, path, data, acl, meta)
-	if reapable(parent.Owner()) {
-		b.s.reschedule(parentID)
-	}
-	if reapable(meta.Owner) {
-		b.s.reschedule(id)
-	} else if meta.Owner != 0 {
-		b.owned = append(b.owned, id)
+		return badNode(n.Path, "has no parent")
+	default:
+		if id, _ = t.Insert(parentID, n.Path, n.Data, acl, meta); n.Owner != 0 {
+			b.owned = append(b.owned, id)
+		}
 	}
 	return nil
 }
+
+// checkStored refuses a node that no request could have made.
+func checkStored(path string, owner int64, parent *tree.Node) error {
+	switch {
+	case !proto.ValidPath(path):
+		return badNode(path, "is not a valid path")
+	case owner != 0 && builtIn(path):
+		return badNode(path, "is built in, so it must be persistent")
+	case parent != nil && ephemeral(parent.Owner()):
+		return badNode(path, "is the child of an ephemeral node")
+	}
+	return nil
+}
+
+func badNode(path, problem string) error { return fmt.Errorf("node %.200q %s", path, problem) }
 
 // AddSession adds a session, or replaces the one with its id. Finish reports an id that is reserved.
 func (b *Builder) AddSession(session Session) {
@@ -91,7 +89,7 @@ func (b *Builder) Finish(zxid int64) (*State, error) {
 	}
 	s := b.s
 	s.RaiseZxid(zxid)
-	for _, id := range b.claimEphemerals() {
+	for _, id := range b.claimOwned() {
 		parent, _ := s.findParent(s.tree.Node(id).Path())
 		s.remove(parent, id)
 		s.discardPending()
@@ -101,10 +99,12 @@ func (b *Builder) Finish(zxid int64) (*State, error) {
 	return s, nil
 }
 
-// claimEphemerals gives each to its session and returns those that have none.
-func (b *Builder) claimEphemerals() (orphans []tree.ID) {
+// claimOwned gives each node to the reaper or to its session, and returns the ephemerals that have none.
+func (b *Builder) claimOwned() (orphans []tree.ID) {
 	for _, id := range b.owned {
-		if n := b.s.tree.Node(id); b.s.sessions[n.Owner()] != nil {
+		if n := b.s.tree.Node(id); reapable(n.Owner()) {
+			b.s.reschedule(id)
+		} else if b.s.sessions[n.Owner()] != nil {
 			b.s.addEphemeral(n.Owner(), id, n.Path())
 		} else {
 			orphans = append(orphans, id)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"example.com/warren/internal/proto"
 	"example.com/warren/internal/tree"
@@ -103,7 +104,7 @@ func varint(d *proto.Decoder) int64 {
 // Decode reads what Encode wrote, and nothing after it. It checks the result
 // against the image's digest, and allocates only in proportion to the bytes read.
 func Decode(r io.Reader) (*State, error) {
-	l := loader{Builder: NewBuilder()}
+	l := loader{Builder: NewBuilder(), nodes: tree.NewLoader()}
 	if err := l.load(r); err != nil {
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
@@ -115,6 +116,7 @@ func Decode(r io.Reader) (*State, error) {
 
 type loader struct {
 	*Builder
+	nodes *tree.Loader
 	acls  []*tree.ACL
 	ended bool
 }
@@ -156,7 +158,7 @@ func (l *loader) record(d *proto.Decoder) error {
 		l.AddSession(s)
 	case tagACL:
 		if wire := takeACL(d); d.Err() == nil {
-			l.acls = append(l.acls, l.s.tree.ACLFor(wire))
+			l.acls = append(l.acls, l.nodes.ACLFor(wire))
 		}
 	case tagNode:
 		return l.node(d)
@@ -179,18 +181,28 @@ func (l *loader) node(d *proto.Decoder) error {
 	if d.Err() != nil || acl >= uint64(len(l.acls)) {
 		return proto.ErrMalformed
 	}
-	return l.add(path, data, l.acls[acl], m)
+	id, parent := l.nodes.Add(path, data, l.acls[acl], m)
+	if id == 0 {
+		return badNode(path, "is out of order")
+	}
+	if m.Owner != 0 {
+		l.owned = append(l.owned, id)
+	}
+	return checkStored(path, m.Owner, parent)
 }
 
 func (l *loader) end(d *proto.Decoder) error {
 	s := l.s
+	s.setTree(l.nodes.Finish())
 	s.position = position{zxid: varint(d), term: uint64(varint(d)), lastSerial: varint(d)}
 	digest := uint64(varint(d))
 	s.epochSpent, l.ended = d.Bool(), true
 	switch {
 	case d.Err() != nil || len(d.Rest()) > 0:
 		return proto.ErrMalformed
-	case len(l.claimEphemerals()) > 0:
+	case slices.ContainsFunc(builtIns, func(path string) bool { return s.find(path).Node == nil }):
+		return errors.New("a built-in node is missing")
+	case len(l.claimOwned()) > 0:
 		return errors.New("an ephemeral node has no session")
 	case s.Digest() != digest:
 		return fmt.Errorf("its contents have digest %016x, but it was written with %016x", s.Digest(), digest)

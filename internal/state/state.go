@@ -14,6 +14,7 @@ package state
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"example.com/warren/internal/proto"
@@ -70,14 +71,21 @@ func New() *State {
 	t := tree.New()
 	open := t.ACL(t.Node(tree.Root))
 	system, _ := t.Insert(tree.Root, proto.SystemPath, []byte{}, open, tree.Meta{})
-	quotaRoot, _ := t.Insert(system, proto.QuotaPath, []byte{}, open, tree.Meta{})
+	t.Insert(system, proto.QuotaPath, []byte{}, open, tree.Meta{})
 	t.Insert(system, proto.ConfigPath, []byte{}, t.ACLFor(proto.AppendACLs(nil, readOnlyACL)), tree.Meta{Aversion: -1})
-	return &State{tree: t, sessions: map[int64]*session{}, quotaRoot: quotaRoot, verdicts: map[question]bool{}}
+	s := &State{sessions: map[int64]*session{}, verdicts: map[question]bool{}}
+	s.setTree(t)
+	return s
 }
 
-func builtIn(path string) bool {
-	return path == "/" || path == proto.SystemPath || path == proto.QuotaPath || path == proto.ConfigPath
+func (s *State) setTree(t *tree.Tree) {
+	s.tree = t
+	s.quotaRoot, _ = t.Find(proto.QuotaPath)
 }
+
+var builtIns = []string{"/", proto.SystemPath, proto.QuotaPath, proto.ConfigPath}
+
+func builtIn(path string) bool { return slices.Contains(builtIns, path) }
 
 // Zxid is the last one taken.
 func (s *State) Zxid() int64 { return s.zxid }

@@ -21,9 +21,9 @@ type shard struct {
 	used    int
 }
 
-func (x *index) locate(path string) (s *shard, hash uint32) {
+func (x *index) hash(path string) (shard int, hash uint32) {
 	h := maphash.String(x.seed, path)
-	return &x.shards[h%shardCount], uint32(h >> 32)
+	return int(h % shardCount), uint32(h >> 32)
 }
 
 func (s *shard) home(hash uint32) int { return int(uint64(hash) * uint64(len(s.entries)) >> 32) }
@@ -36,7 +36,8 @@ func (s *shard) next(i int) int {
 }
 
 func (x *index) find(path string, nodes *table[Node]) (ID, *Node) {
-	s, hash := x.locate(path)
+	at, hash := x.hash(path)
+	s := &x.shards[at]
 	if s.used == 0 {
 		return 0, nil
 	}
@@ -51,7 +52,8 @@ func (x *index) find(path string, nodes *table[Node]) (ID, *Node) {
 }
 
 func (x *index) add(path string, id ID) {
-	s, hash := x.locate(path)
+	at, hash := x.hash(path)
+	s := &x.shards[at]
 	if s.used++; s.used*5 > len(s.entries)*4 {
 		s.resize(len(s.entries) * 3 / 2)
 	}
@@ -66,6 +68,14 @@ func (s *shard) place(entry uint64) {
 	s.entries[i] = entry
 }
 
+func (s *shard) placeAll(entries []uint64) {
+	s.used += len(entries)
+	s.resize(s.used * 3 / 2)
+	for _, e := range entries {
+		s.place(e)
+	}
+}
+
 func (s *shard) resize(size int) {
 	old := s.entries
 	s.entries = make([]uint64, max(size, minShardSize))
@@ -77,7 +87,8 @@ func (s *shard) resize(size int) {
 }
 
 func (x *index) remove(path string, id ID) {
-	s, hash := x.locate(path)
+	at, hash := x.hash(path)
+	s := &x.shards[at]
 	hole := s.home(hash)
 	for ID(s.entries[hole]) != id {
 		hole = s.next(hole)

@@ -33,8 +33,7 @@ type Tree struct {
 func New() *Tree {
 	t := &Tree{aclsByWire: map[string]*ACL{}, generation: 1}
 	t.index.seed = maphash.MakeSeed()
-	root := t.adopt(newNode("/", []byte{}))
-	root.acl = t.acquire(t.ACLFor(proto.AppendACLs(nil, proto.OpenACL())))
+	root := t.makeNode("/", []byte{}, t.ACLFor(proto.AppendACLs(nil, proto.OpenACL())), Meta{})
 	t.replace(ID(t.ids.take()), nil, root)
 	t.index.add("/", Root)
 	return t
@@ -61,9 +60,7 @@ func (t *Tree) Freeze() *View {
 
 // Insert adds a node, copying path and data. The path must be free and name a child of parent.
 func (t *Tree) Insert(parent ID, path string, data []byte, acl *ACL, meta Meta) (ID, *Node) {
-	n := t.adopt(newNode(path, data))
-	n.setMeta(meta)
-	n.acl = t.acquire(acl)
+	n := t.makeNode(path, data, acl, meta)
 	id := t.link(parent, n)
 	t.record(undo{kind: inserted, id: id, parent: parent})
 	return id, n
@@ -122,6 +119,13 @@ func (t *Tree) SetACL(id ID, acl *ACL, meta Meta) *Node {
 	return n
 }
 
+func (t *Tree) makeNode(path string, data []byte, acl *ACL, meta Meta) *Node {
+	n := t.adopt(newNode(path, data))
+	n.setMeta(meta)
+	n.acl = t.acquire(acl)
+	return n
+}
+
 func (t *Tree) owns(n *Node) bool { return n.generation == uint32(t.generation) }
 
 func (t *Tree) adopt(n *Node) *Node {
@@ -156,9 +160,15 @@ func (t *Tree) replace(id ID, old, n *Node) {
 }
 
 func (t *Tree) link(parent ID, n *Node) ID {
+	id := t.attach(parent, n)
+	t.index.add(n.Path(), id)
+	return id
+}
+
+// attach is link without the index.
+func (t *Tree) attach(parent ID, n *Node) ID {
 	id := ID(t.ids.take())
 	t.replace(id, nil, n)
-	t.index.add(n.Path(), id)
 	t.reorder(parent, +1, func(s siblings, top *branch) *branch { return s.add(top, s.name(id), id) })
 	return id
 }

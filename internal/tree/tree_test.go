@@ -71,6 +71,13 @@ func checkView(t *rapid.T, v *View, want model) {
 	if !reflect.DeepEqual(got, want) || v.Len() != len(want) || v.Bytes() != int64(size) {
 		t.Fatalf("%d nodes in %d bytes:\n%v\nwant\n%v", v.Len(), v.Bytes(), got, want)
 	}
+	loader := NewLoader()
+	v.Walk(Root, func(_ ID, n *Node) Step {
+		loader.Add(n.Path(), n.Data(), loader.ACLFor([]byte(v.ACL(n).Wire)), n.Meta())
+		return Descend
+	})
+	loaded := loader.Finish()
+	(&machine{tree: loaded, now: want}).checkLive(t)
 	rebuilt := New()
 	for _, path := range slices.Sorted(maps.Keys(want)) {
 		n := want[path]
@@ -81,7 +88,7 @@ func checkView(t *rapid.T, v *View, want model) {
 			rebuilt.Insert(parentOf(rebuilt, path), path, n.data, acl, n.meta)
 		}
 	}
-	if v.Digest() != rebuilt.Digest() {
+	if v.Digest() != rebuilt.Digest() || v.Digest() != loaded.Digest() {
 		t.Fatal("the digest depends on the history")
 	}
 }
@@ -266,6 +273,17 @@ func TestDigestCoversEveryField(t *testing.T) {
 		var meta Meta
 		reflect.ValueOf(&meta).Elem().FieldByIndex(field.Index).SetInt(1)
 		add(field.Name, "/a", nil, 0, meta)
+	}
+}
+
+func TestLoaderRefusesDisorder(t *testing.T) {
+	for _, paths := range []string{"/a", "/ /", "/ a", "/ /a /a", "/ /b /a", "/ /a/b", "/ /a /a/b /a", "/ /a /b /a/c"} {
+		l, all := NewLoader(), strings.Fields(paths)
+		for i, path := range all {
+			if id, _ := l.Add(path, nil, l.ACLFor(aclWire(0)), Meta{}); (id == 0) != (i == len(all)-1) {
+				t.Errorf("%s of %q got ID %d", path, paths, id)
+			}
+		}
 	}
 }
 
