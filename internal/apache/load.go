@@ -172,8 +172,8 @@ func (r *replay) build(zxid int64) (*state.State, error) {
 		if n.ACL == nil {
 			return nil, fmt.Errorf("the ACL of %q is neither in the snapshot nor in the logs", n.Path)
 		}
-		if n.Owner != containerOwner && n.Owner&^ttlMask == containerOwner {
-			n.Owner = ttlOwner | n.Owner&ttlMask
+		if kind, ttlMs := KindOf(n.Owner); kind == TTL {
+			n.Owner = ttlOwner | ttlMs
 		}
 		if err := b.AddNode(n.Node); err != nil {
 			return nil, err

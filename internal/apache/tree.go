@@ -1,29 +1,14 @@
 package apache
 
 import (
-	"math"
 	"slices"
 
 	"example.com/warren/internal/proto"
 	"example.com/warren/internal/state"
 )
 
-// The stored owners that are not sessions.
-const (
-	containerOwner int64 = math.MinInt64
-	ttlOwner       int64 = -1 << 56
-	ttlMask        int64 = 1<<40 - 1
-)
-
 // unknownCversion marks a create from before the log held the parent's cversion.
 const unknownCversion = -1
-
-// isEphemeral reports whether a stored owner is a session. 3.5.3 stored a TTL
-// as containerOwner plus the TTL; a session id has clock bits above ttlMask.
-func isEphemeral(owner int64) bool {
-	kind := owner &^ ttlMask
-	return owner != 0 && kind != containerOwner && kind != ttlOwner
-}
 
 type node struct {
 	state.Node // A nil ACL is one that the snapshot's table lacked.
@@ -76,7 +61,7 @@ func (t *tree) put(fields state.Node) {
 	t.order = append(t.order, n)
 	t.digest.hashContent(n)
 	t.digest.add(n)
-	if isEphemeral(n.Owner) {
+	if kind, _ := KindOf(n.Owner); kind == Ephemeral {
 		if t.ephemerals[n.Owner] == nil {
 			t.ephemerals[n.Owner] = map[*node]struct{}{}
 		}
@@ -104,8 +89,7 @@ func (t *tree) edit(path string, change func(*node)) (found bool) {
 }
 
 func (t *tree) apply(txn *Txn) {
-	// The parts of a failed multi before its failure are logged as if they had happened.
-	if slices.ContainsFunc(txn.Changes, func(c Change) bool { return c.Op == proto.OpError }) {
+	if _, failed := txn.Failure(); failed {
 		return
 	}
 	for i := range txn.Changes {

@@ -35,6 +35,17 @@ type Change struct {
 	Ephemerals []string
 }
 
+// Failure is why the transaction changed nothing, if so. The parts of a multi
+// before its failure are logged as if they had happened.
+func (t *Txn) Failure() (code proto.Code, failed bool) {
+	for i := range t.Changes {
+		if t.Changes[i].Op == proto.OpError {
+			return t.Changes[i].Code, true
+		}
+	}
+	return proto.OK, false
+}
+
 // decode fills t from a record's payload, and keeps no reference to it.
 func (t *Txn) decode(payload []byte) error {
 	d := proto.NewDecoder(payload)

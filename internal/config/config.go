@@ -54,6 +54,8 @@ type Config struct {
 	SnapSizeLimit   int64 // bytes; 0 unless set
 	RetainSnapshots int
 	ForceSync       bool
+	// These two bear only on the adoption of Apache's files.
+	CheckApacheDigest, TrustEmptySnapshot bool
 
 	ReadOnlyMode bool
 	TTLNodes     bool

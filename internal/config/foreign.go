@@ -46,8 +46,6 @@ var foreignRules = []foreignRule{
 		"Warren does not trust X-Forwarded-For; log in to the admin server with digest"},
 	{refuse, "metricsProvider.httpsPort metricsProvider.ssl.*", nil,
 		"the metrics port has no TLS; read /metrics from the admin server with admin.forceHttps=true"},
-	{refuse, "emulate353TTLNodes", off,
-		"Warren does not read the TTL nodes of ZooKeeper 3.5.3; create them again under a later version"},
 
 	{warn, "portUnification", off,
 		"servers speak either TLS or plaintext to each other, as sslQuorum says, so all must agree"},
@@ -62,6 +60,8 @@ var foreignRules = []foreignRule{
 
 	{ignore, "peerType", nil,
 		"the role comes from the server.N line"},
+	{ignore, "emulate353TTLNodes", nil,
+		"the TTL nodes of ZooKeeper 3.5.3 are always recognised"},
 	{ignore, "autopurge.purgeInterval", nil,
 		"old files are always purged, after each snapshot"},
 	{ignore, "client.certReload sslQuorumReloadCertFiles", nil,
@@ -76,7 +76,7 @@ var foreignRules = []foreignRule{
 		"throttled_op_wait_time largeRequest* flushDelay maxBatchSize maxWriteQueuePollTime", nil,
 		"Warren batches and holds back requests by itself"},
 	{ignore, "preAllocSize txnLogSizeLimitInKb snapshot.* snapshotSizeFactor forceSnapshotSync fsync.warningthresholdms " +
-		"datadir.autocreate db.autocreate digest.enabled closeSessionTxn.enabled serializeLastProcessedZxid.enabled traceFile", nil,
+		"datadir.autocreate db.autocreate closeSessionTxn.enabled serializeLastProcessedZxid.enabled traceFile", nil,
 		"it tunes Apache's storage"},
 	{ignore, "electionAlg electionPortBindRetry cnxTimeout quorumCnxnTimeoutMs fastleader.* leader.* learner.* follower.* " +
 		"observer.* observerMaster* syncEnabled commitLogCount connectToLearnerMasterLimit leaderConnectDelayDuringRetryMs " +

@@ -20,9 +20,12 @@ type section struct {
 	settings []setting
 }
 
+// DefaultDataDir is the dataDir of a server that has no zoo.cfg.
+const DefaultDataDir = "./warren-data"
+
 // defaultsWithoutFile replace Apache's when there is no zoo.cfg: a first run is private and needs nothing.
 var defaultsWithoutFile = map[string]string{
-	"dataDir":                  "./warren-data",
+	"dataDir":                  DefaultDataDir,
 	"clientPort":               "2181",
 	"clientPortAddress":        "127.0.0.1",
 	"secureClientPortAddress":  "127.0.0.1",
@@ -60,6 +63,8 @@ func (d *draft) table() []section {
 			{"snapCount", count(&d.SnapCount, 1), "", "Take a snapshot after this many writes. Unset, the size of the log decides."},
 			{"snapSizeLimitInKb", integer(&d.snapSizeKB, -1, 1<<40), "", "Take a snapshot after this much log."},
 			{"autopurge.snapRetainCount", count(&d.RetainSnapshots, 0), "3", "Snapshots kept, with the log since the oldest. Less than 3 means 3."},
+			{"digest.enabled", boolean(&d.CheckApacheDigest), "true", "Check Apache's files against its own digests when adopting them."},
+			{"snapshot.trust.empty", boolean(&d.TrustEmptySnapshot), "false", "Adopt Apache's logs without a snapshot even if they begin after the first epoch."},
 			{"warren.historyBytes", integer(&d.HistoryBytes, 0, math.MaxInt64), "33554432", "Memory for the history that a change feed resumes from."},
 		}},
 		{"Ensemble", []setting{

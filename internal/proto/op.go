@@ -48,6 +48,7 @@ const (
 	OpSubscribe   Op = 2002
 	OpUnsubscribe Op = 2003
 	OpFeedCredit  Op = 2004
+	OpBackup      Op = 2005
 )
 
 var opNames = map[Op]string{
@@ -61,7 +62,7 @@ var opNames = map[Op]string{
 	OpGetAllChildrenNumber: "getAllChildrenNumber", OpSetWatches2: "setWatches2",
 	OpAddWatch: "addWatch", OpWhoAmI: "whoAmI", OpCreateSession: "createSession",
 	OpCloseSession: "closeSession", OpError: "error", OpListPage: "listPage",
-	OpDeleteTree: "deleteTree", OpSubscribe: "subscribe", OpUnsubscribe: "unsubscribe",
+	OpDeleteTree: "deleteTree", OpSubscribe: "subscribe", OpUnsubscribe: "unsubscribe", OpBackup: "backup",
 	OpFeedCredit: "feedCredit",
 }
 

@@ -16,6 +16,7 @@ const (
 	FeatureListPage   = "list-page"
 	FeatureDeleteTree = "delete-tree"
 	FeatureChangeFeed = "change-feed"
+	FeatureBackup     = "backup"
 )
 
 // ValidPath applies Apache's rules: absolute, no empty, "." or ".." segment, and
