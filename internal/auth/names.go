@@ -41,7 +41,7 @@ func newNameMapper(settings config.Auth, krb5 *loginModule) (m nameMapper, err e
 	if m.rules, err = parseRules(cmp.Or(settings.AuthToLocal, "DEFAULT")); err != nil {
 		return m, fmt.Errorf("security.auth_to_local: %w", err)
 	}
-	if krb5 == nil && settings.Krb5File == "" {
+	if m.defaultRealm = settings.Krb5Realm; m.defaultRealm != "" || krb5 == nil && settings.Krb5File == "" {
 		return m, nil
 	}
 	content, err := config.ReadText(cmp.Or(settings.Krb5File, systemKrb5File))

@@ -129,6 +129,7 @@ type Auth struct {
 	AllowFailedSASL bool
 
 	Krb5File    string
+	Krb5Realm   string
 	AuthToLocal string
 	RemoveHost  bool
 	RemoveRealm bool

@@ -32,7 +32,7 @@ var foreignRules = []foreignRule{
 		"Warren has no SASL between servers; use mutual TLS with sslQuorum=true"},
 	{refuse, "oraclePath", nil,
 		"Warren has no quorum oracle; run a third voter"},
-	{refuse, "ssl.crl ssl.ocsp ssl.quorum.crl ssl.quorum.ocsp", off,
+	{refuse, "ssl.crl ssl.ocsp ssl.quorum.crl ssl.quorum.ocsp com.sun.net.ssl.checkRevocation", off,
 		"Warren does not check revocation; issue short-lived certificates, or change the trust store, which is reloaded"},
 	{refuse, "ssl.context.supplier.class ssl.quorum.context.supplier.class", nil,
 		"Warren cannot load Java classes; use keyStore.location and trustStore.location"},

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -155,7 +156,7 @@ func (d *draft) build() (*Config, error) {
 
 func (d *draft) apply(s setting) {
 	e, found := d.entries[s.key]
-	if !found || e.text == "" && s.value.set("") && s.fallback == "" {
+	if !found || e.text == "" && s.fallback == "" && !s.value.number {
 		return
 	}
 	shown := e.text
@@ -188,6 +189,8 @@ func hint(text string) string {
 	return ""
 }
 
+var keyStart = regexp.MustCompile(`^\W{0,3}[\w.-]{0,80}`)
+
 // applyOther handles a key that is not in the table.
 func (d *draft) applyOther(e entry) {
 	switch {
@@ -209,17 +212,18 @@ func (d *draft) applyOther(e entry) {
 	case !known && e.maybeNotOurs:
 		rule.reason = "it is not a ZooKeeper setting"
 	case !known:
-		rule.reason = "unknown key" + d.suggestion(e.key)
-		d.warnf("%s: %.80q is ignored: %s", e.source, e.key, rule.reason)
+		// With a mistyped separator the key runs on into its value, which may be a password.
+		name := keyStart.FindString(e.key)
+		rule.reason = "unknown key" + d.suggestion(name)
+		if name != e.key {
+			e.key = name + "..."
+		}
+		d.warnf("%s: %q is ignored: %s", e.source, e.key, rule.reason)
 	}
 	d.ignored = append(d.ignored, Ignored{e.key, e.source, rule.reason})
 }
 
 func (d *draft) suggestion(key string) string {
-	const longestKey = 100
-	if len(key) > longestKey {
-		return ""
-	}
 	known := []string{"server.N"}
 	for _, s := range d.rows {
 		known = append(known, s.key)

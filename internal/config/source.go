@@ -35,7 +35,10 @@ type entry struct {
 	maybeNotOurs bool
 }
 
-const maxFileBytes = 4 << 20
+const (
+	maxFileBytes = 4 << 20
+	maxKeys      = 4096
+)
 
 // ReadText reads a small text file as editors save it: UTF-8, or whatever its
 // byte-order mark says, with any line ends. Other bytes become U+FFFD.
@@ -70,6 +73,9 @@ func fileEntries(path string) ([]entry, error) {
 		// What follows the line number quotes the file, which may hold passwords.
 		where, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "properties: "), ":")
 		return nil, fmt.Errorf(`%s: %s: want key=value, with a backslash written as \\`, path, strings.ToLower(where))
+	}
+	if parsed.Len() > maxKeys {
+		return nil, fmt.Errorf("%s has %d keys, limit %d; is it a settings file?", path, parsed.Len(), maxKeys)
 	}
 	var entries []entry
 	for _, key := range parsed.Keys() {

@@ -36,7 +36,7 @@ var defaultsWithoutFile = map[string]string{
 // jvmOnlyKeys are those that Apache reads from -D alone, so -D wins over zoo.cfg for them.
 var jvmOnlyKeys = []string{
 	"jute.maxbuffer", "readonlymode.enabled", "znode.container.maxNeverUsedIntervalMs",
-	"java.security.auth.login.config", "java.security.krb5.conf",
+	"java.security.auth.login.config", "java.security.krb5.conf", "java.security.krb5.realm",
 }
 
 // table returns every setting, bound to the fields of d.
@@ -134,6 +134,7 @@ func (d *draft) authTable() []setting {
 		{"SASLAuthenticationProvider.superPassword", secret(&auth.SuperPassword), "", "Replaces the JAAS file's password for the user `super`."},
 		{"allowSaslFailedClients", boolean(&auth.AllowFailedSASL), "false", "Keep a client that fails SASL, without the identity."},
 		{"java.security.krb5.conf", filePath(&auth.Krb5File), "", "File that names the default Kerberos realm, if not `/etc/krb5.conf`. Failing both, it is the realm of the server's principal."},
+		{"java.security.krb5.realm", text(&auth.Krb5Realm, "a realm"), "", "The default realm, in place of that file's."},
 		{"kerberos.removeHostFromPrincipal", boolean(&auth.RemoveHost), "false", "Leave `/host` out of Kerberos identities."},
 		{"kerberos.removeRealmFromPrincipal", boolean(&auth.RemoveRealm), "false", "Leave `@REALM` out of Kerberos identities."},
 		{"security.auth_to_local", text(&auth.AuthToLocal, "`RULE:[n:format](match)s/from/to/` and `DEFAULT`"), "DEFAULT", "Rules that give a Kerberos principal its short name."},
@@ -155,7 +156,7 @@ func tlsTable(prefix string, t *TLS, c *ciphers, checkBearer string) []setting {
 		store("keyStore", &t.KeyStore, "This server's key and certificate chain."),
 		store("trustStore", &t.TrustStore, "The certificates that are trusted."),
 		[]setting{
-			{prefix + "clientAuth", choice(&t.ClientAuth, "need", "want", "none"), "need", "Whether the connecting side must show a certificate."},
+			{prefix + "clientAuth", choice(&t.ClientAuth, "need", "want", "none"), "need", "Whether a client must show a certificate. Another server always must."},
 			{prefix + "hostnameVerification", boolean(&t.VerifyServerHost), "true", "With `false`, no certificate's host names are checked."},
 			{prefix + "clientHostnameVerification", boolean(&t.VerifyClientHost), checkBearer, "Check that the connecting side's certificate names its address."},
 			{prefix + "allowReverseDnsLookup", boolean(&t.ReverseDNS), checkBearer, "Let that check use the address's name in reverse DNS."},

@@ -20,6 +20,8 @@ type value struct {
 	// bareFlag is what the flag means when it is given no text.
 	bareFlag string
 	secret   bool
+	// number makes an empty text an error; otherwise it leaves the setting unset.
+	number bool
 }
 
 func text(field *string, allowed string) value {
@@ -42,7 +44,7 @@ func boolean(field *bool) value {
 // integer also reads 0x..., as Java's Integer.getInteger does: 0xfffff is the usual jute.maxbuffer.
 func integer[T int | int64](field *T, low, high T) value {
 	allowed := fmt.Sprintf("a whole number from %d to %d", low, high)
-	return value{allowed: allowed, set: func(s string) bool {
+	return value{allowed: allowed, number: true, set: func(s string) bool {
 		base := 10
 		if digits, isHex := strings.CutPrefix(strings.ToLower(s), "0x"); isHex {
 			s, base = digits, 16
@@ -100,7 +102,7 @@ func host(field *string) value {
 }
 
 func serverID(field *uint64) value {
-	return value{allowed: "a whole number from 0", set: func(s string) bool {
+	return value{allowed: "a whole number from 0", number: true, set: func(s string) bool {
 		id, err := member.ParseID(s)
 		*field = id
 		return err == nil
