@@ -148,6 +148,10 @@ func (d *draft) build() (*Config, error) {
 		d.resolve()
 	}
 	if len(d.problems) > 0 {
+		// A warning may hold the cause, such as the misspelt key of a setting that is missing.
+		for _, warning := range d.Warnings {
+			d.problems = append(d.problems, errors.New("warning: "+warning))
+		}
 		return nil, errors.Join(d.problems...)
 	}
 	config := d.Config

@@ -169,6 +169,8 @@ func TestBadValuesNameFileKeyAndRemedy(t *testing.T) {
 	}
 	_, err := load(t, "dataDir=data")
 	mentions(t, err, "clientPort: not set")
+	_, err = load(t, "DATADIR=data")
+	mentions(t, err, "did you mean dataDir?")
 	_, err = load(t, base, "WARREN_TICK_TIME=x", "--max-cnxns=y")
 	mentions(t, err, "WARREN_TICK_TIME: tickTime")
 	mentions(t, err, "--max-cnxns: maxCnxns")
