@@ -1,20 +1,24 @@
 package node
 
 import (
-	"fmt"
 	"log/slog"
-	"path/filepath"
 
 	"example.com/warren/internal/config"
+	"example.com/warren/internal/datatool"
 	"example.com/warren/internal/replica"
 	"example.com/warren/internal/vfs"
 )
 
 // prepareSeed decides what a blank server may found an ensemble from.
-func prepareSeed(cfg *config.Config, fs vfs.FS, _ *slog.Logger, blank bool, _ *replica.Options) error {
-	dir := filepath.Join(cfg.DataDir, "version-2")
-	if names, _ := fs.List(dir); blank && len(names) > 0 {
-		return fmt.Errorf("%s holds Apache ZooKeeper's data, and this server will not start empty beside it", dir)
+func prepareSeed(cfg *config.Config, fs vfs.FS, log *slog.Logger, blank bool, opts *replica.Options) error {
+	if fs != vfs.OS {
+		return nil // Neither Apache nor the offline tools can have written there.
 	}
+	founding, err := datatool.SiteOf(cfg).Prepare(blank, cfg.Standalone, log)
+	if err != nil {
+		return err
+	}
+	opts.Seed, opts.JoinOnly, opts.Settled = founding.Seed, founding.JoinOnly, founding.Settled
+	founding.Seed = nil // Settled keeps founding alive, and a member that joins has no use for the tree.
 	return nil
 }

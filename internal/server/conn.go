@@ -90,6 +90,7 @@ type Conn struct {
 	// barrier is set while a reconfig, which nothing may overtake, is unanswered.
 	barrier bool
 	feeds   feeds
+	backup  *backup
 	stats   ConnStats
 }
 
@@ -244,6 +245,7 @@ func (c *Conn) Closed() {
 	c.mu.Lock()
 	c.abort("")
 	c.endFeeds()
+	c.endBackup()
 	cause, session := c.cause, c.caller.Session
 	c.mu.Unlock()
 	s.remove(c)

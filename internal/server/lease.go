@@ -65,6 +65,7 @@ func (c *Conn) renewIfDue(now time.Duration) {
 func (c *Conn) sweep(now time.Duration) {
 	c.mu.Lock()
 	s, l, leaderless := c.server, &c.lease, c.server.leaderlessFor(now)
+	c.endIdleBackup(now)
 	patience := handshakeTimeout
 	if l.timeout != 0 {
 		patience = l.timeout * 2 / 3

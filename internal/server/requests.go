@@ -47,7 +47,7 @@ func routeOf(op proto.Op) route {
 		return local
 	case proto.OpAuth, proto.OpSASL:
 		return signIn
-	case proto.OpSubscribe:
+	case proto.OpSubscribe, proto.OpBackup:
 		return frozen
 	}
 	return unknown
@@ -89,6 +89,8 @@ func (c *Conn) take(frame []byte, now time.Duration) outcome {
 	case way == unknown:
 		c.reply(proto.ReplyHeader{Xid: r.xid, Zxid: -1, Code: proto.Unimplemented}, nil)
 		c.finish(fmt.Sprintf("it sent opcode %d, which is no request", r.op))
+	case r.op == proto.OpBackup:
+		return c.takeBackup(r, body)
 	case way == frozen && c.held != exclusive:
 		c.hold(exclusive)
 		return tryAgain

@@ -64,6 +64,8 @@ type Server struct {
 	warnings netio.ThrottledLog
 	meter    meter
 	draining atomic.Bool
+	// backingUp is set while a connection holds a backup.
+	backingUp atomic.Bool
 	// leaderless is when the server lost its role, plus one, or 0 while it has one.
 	leaderless atomic.Int64
 	secret     [32]byte

@@ -22,7 +22,7 @@ var virtual = func() *tree.Tree {
 	for _, path := range []string{proto.SystemPath, directory} {
 		id, _ = t.Insert(id, path, nil, acl, tree.Meta{})
 	}
-	features := proto.FeatureListPage + "\n" + proto.FeatureDeleteTree + "\n" + proto.FeatureChangeFeed + "\n"
+	features := proto.FeatureListPage + "\n" + proto.FeatureDeleteTree + "\n" + proto.FeatureChangeFeed + "\n" + proto.FeatureBackup + "\n"
 	t.Insert(id, proto.FeaturesPath, []byte(features), acl, tree.Meta{})
 	return t
 }()

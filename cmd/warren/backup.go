@@ -1,0 +1,37 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"example.com/warren/internal/datatool"
+)
+
+func init() { commands = append(commands, backupCommand) }
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save a consistent snapshot from a live server",
+		Long: "The backup holds every write that was acknowledged before the command began.\n" +
+			"Only a superuser may take one. With - as FILE it goes to standard output.",
+		Args: cobra.ExactArgs(1),
+	}
+	hosts := cmd.Flags().String("server", "localhost:2181", "connect to `HOSTS`: host:port[,host:port...]")
+	force := cmd.Flags().Bool("force", false, "replace FILE if it exists")
+	connect := addLoginFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		client, err := connect(ctx, *hosts)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return datatool.Backup(ctx, consoleOf(cmd), client, args[0], *force)
+	}
+	return cmd
+}

@@ -1,0 +1,91 @@
+package datatool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"example.com/warren/internal/state"
+	"example.com/warren/internal/store"
+	"example.com/warren/internal/vfs"
+	"example.com/warren/zk"
+)
+
+// backupIndex marks a backup. The store's own snapshots, whose contents differ, never have it.
+const backupIndex = 0
+
+// writeBackup writes the bytes of a backup file.
+func writeBackup(w io.Writer, image *state.Image) error {
+	return store.EncodeSnapshot(w, backupIndex, 0, image.Encode)
+}
+
+// ReadBackup verifies and decodes a backup file.
+func ReadBackup(path string, c *Console) (restored *state.State, err error) {
+	defer c.end()
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	_, err = store.DecodeSnapshot(c.reading(path, info.Size(), file), func(r io.Reader) (err error) {
+		restored, err = state.Decode(r)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s is not an intact file from `warren backup`: %w", path, err)
+	}
+	return restored, nil
+}
+
+// Backup saves a live server's state at path, or writes it to c.Out if path is "-".
+// The file appears only once all of it has arrived and passed its checksums.
+func Backup(ctx context.Context, c *Console, client *zk.Client, path string, force bool) error {
+	defer c.end()
+	var size int64
+	fetch := func(w io.Writer) (err error) {
+		size, err = fetchBackup(ctx, client, c.writing(path, w))
+		return err
+	}
+	if path == "-" {
+		return fetch(c.Out)
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name a file, or - for standard output", path)
+	} else if err == nil && !force {
+		return fmt.Errorf("%s exists; add --force to replace it", path)
+	}
+	if err := store.WriteFileAtomic(vfs.OS, path, fetch); err != nil {
+		return err
+	}
+	c.say("Wrote %s: %d bytes from %s", path, size, client.Server())
+	return nil
+}
+
+func fetchBackup(ctx context.Context, client *zk.Client, w io.Writer) (int64, error) {
+	received, incoming := io.Pipe()
+	fetched := make(chan error, 1)
+	go func() {
+		err := client.Backup(ctx, incoming)
+		incoming.CloseWithError(err)
+		fetched <- err
+	}()
+	snapshot, err := store.DecodeSnapshot(io.TeeReader(received, w), func(io.Reader) error { return nil })
+	received.CloseWithError(err)
+	switch cause := <-fetched; {
+	case errors.Is(cause, zk.ErrNoAuth):
+		return 0, fmt.Errorf("%w; only a superuser may take a backup, such as the one in DigestAuthenticationProvider.superDigest", cause)
+	case errors.Is(cause, zk.ErrThrottled):
+		return 0, fmt.Errorf("%w; this server is sending another backup, so wait or ask another member", cause)
+	case errors.Is(cause, zk.ErrUnsupported):
+		return 0, fmt.Errorf("%w; to back up Apache, copy its files", cause)
+	case cause != nil:
+		return 0, cause
+	}
+	return snapshot.Size, err
+}

@@ -1,0 +1,143 @@
+package datatool
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"example.com/warren/internal/apache"
+	"example.com/warren/internal/proto"
+	"example.com/warren/internal/state"
+)
+
+// printer writes one line for each node or change, as key=value pairs or JSON.
+// Slog's handlers do the quoting. A failed write sticks in out.
+type printer struct {
+	out     *bufio.Writer
+	handler slog.Handler
+	// changes wait for their command's Done, which names the session.
+	changes [][]any
+}
+
+func newPrinter(out *bufio.Writer, asJSON bool) *printer {
+	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.LevelKey || a.Key == slog.MessageKey {
+			return slog.Attr{}
+		}
+		return a
+	}}
+	if asJSON {
+		return &printer{out: out, handler: slog.NewJSONHandler(out, options)}
+	}
+	return &printer{out: out, handler: slog.NewTextHandler(out, options)}
+}
+
+func (p *printer) line(fields ...any) error {
+	record := slog.NewRecord(time.Time{}, slog.LevelInfo, "", 0)
+	record.Add(fields...)
+	return p.handler.Handle(context.Background(), record)
+}
+
+func (p *printer) node(n *state.Node) error {
+	kind, ttlMs := apache.KindOf(n.Owner)
+	stat := n.Stat()
+	fields := []any{
+		"path", n.Path, "kind", string(kind), "data", n.Data, "acl", aclText(n.ACL),
+		"czxid", hex(stat.Czxid), "mzxid", hex(stat.Mzxid), "pzxid", hex(stat.Pzxid), "ctime", stat.Ctime, "mtime", stat.Mtime,
+		"version", stat.Version, "cversion", stat.Cversion, "aversion", stat.Aversion,
+		"ephemeralOwner", hex(stat.EphemeralOwner), "numChildren", stat.NumChildren,
+	}
+	if kind == apache.TTL {
+		fields = append(fields, "ttl", ttlMs)
+	}
+	return p.line(fields...)
+}
+
+func aclText(acl []proto.ACL) string {
+	entries := make([]string, len(acl))
+	for i, a := range acl {
+		var perms []rune
+		for bit, letter := range "rwcda" {
+			if a.Perms&(1<<bit) != 0 {
+				perms = append(perms, letter)
+			}
+		}
+		entries[i] = fmt.Sprintf("%s:%s:%s", a.Scheme, a.ID, string(perms))
+	}
+	return strings.Join(entries, ",")
+}
+
+func (p *printer) apacheTxn(txn *apache.Txn) error {
+	head := []any{"zxid", hex(txn.Zxid), "session", hex(txn.Session), "op", txn.Op.String(), "timeMs", txn.TimeMs}
+	if code, failed := txn.Failure(); failed {
+		return p.line(append(head, "error", code.String())...)
+	}
+	for _, c := range txn.Changes {
+		fields := head
+		if c.Path != "" {
+			fields = append(fields, "change", c.Op.String(), "path", c.Path)
+		}
+		if c.Data != nil {
+			fields = append(fields, "data", c.Data)
+		}
+		if c.ACL != nil {
+			fields = append(fields, "acl", aclText(c.ACL))
+		}
+		if err := p.line(fields...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var changeOps = [...]proto.Op{
+	state.Created: proto.OpCreate, state.Deleted: proto.OpDelete, state.DataChanged: proto.OpSetData, state.ACLChanged: proto.OpSetACL,
+}
+
+// Changed implements replica.Observer.
+func (p *printer) Changed(c *state.Change) {
+	fields := []any{"change", changeOps[c.Type].String(), "path", strings.Clone(c.Path)}
+	if c.Type == state.Created || c.Type == state.DataChanged {
+		fields = append(fields, "timeMs", c.Stat.Mtime)
+		if c.Data != nil {
+			fields = append(fields, "data", append([]byte{}, c.Data...))
+		}
+	}
+	if c.Type == state.Created || c.Type == state.ACLChanged {
+		fields = append(fields, "acl", aclText(c.ACL))
+	}
+	p.changes = append(p.changes, fields)
+}
+
+// Done implements replica.Observer. It leaves out what takes no zxid, and never prints a session's password.
+func (p *printer) Done(r *state.Result) {
+	if r.Kind == state.KeepAlive || r.Kind == state.Resume || r.Op == proto.OpSync {
+		return
+	}
+	op := r.Op.String()
+	switch r.Kind {
+	case state.Open:
+		op = proto.OpCreateSession.String()
+	case state.Expire:
+		op = "expireSession"
+	case state.Reap:
+		op = proto.OpDeleteContainer.String()
+	}
+	head := []any{"zxid", hex(r.Zxid), "session", hex(r.Session), "op", op}
+	if r.Code != proto.OK {
+		head = append(head, "error", r.Code.String())
+	}
+	if len(p.changes) == 0 {
+		p.changes = append(p.changes, nil)
+	}
+	for _, change := range p.changes {
+		_ = p.line(append(head, change...)...) // Flush reports it.
+	}
+	p.changes = p.changes[:0]
+}
+
+// QuotaExceeded implements replica.Observer.
+func (p *printer) QuotaExceeded(string) {}
