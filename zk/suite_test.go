@@ -3,6 +3,7 @@ package zk_test
 import (
 	"context"
 	"errors"
+	"os"
 	"reflect"
 	"testing"
 	"time"
@@ -10,10 +11,18 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/warren/test/proxy"
+	"example.com/warren/warrentest"
 	"example.com/warren/zk"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	server := must(warrentest.New())
+	exampleHosts = server.Hosts()
+	status := m.Run()
+	server.Close()
+	check(goleak.Find())
+	os.Exit(status)
+}
 
 // patience is long enough for an overloaded machine.
 const patience = 2 * time.Minute

@@ -94,7 +94,8 @@ func (w *Watcher) hear(event Event) {
 // Watch sets a lasting watch, [WatchPersistent] or [WatchRecursive], and returns
 // its events, session events and [EventMissed] among them. The node need not
 // exist. The channel is closed when ctx ends, or after the event of a final
-// state or of the watch's removal. A slow reader holds up nothing else.
+// state or of the watch's removal. A slow reader holds up nothing else; one
+// that stops reading must end ctx.
 func (c *Client) Watch(ctx context.Context, path string, kind WatchKind) (<-chan Event, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	events := make(chan Event)
