@@ -207,7 +207,7 @@ func (c *comparison) both(what string, act func(*side)) {
 }
 
 func (c *comparison) compare(what string, play func(*side) []string) {
-	const shown = 12
+	const shown = 6
 	if c.difference != "" {
 		return
 	}

@@ -46,7 +46,7 @@ func (r request) String() string {
 	for _, field := range r.fields {
 		switch field.(type) {
 		case string, []byte, []string:
-			words = append(words, fmt.Sprintf("%.60q", field))
+			words = append(words, fmt.Sprintf("%.40q", field))
 		default:
 			words = append(words, fmt.Sprint(field))
 		}
@@ -262,7 +262,7 @@ func (g *generator) malformed() request {
 
 func (g *generator) auth() request {
 	if g.percent(15) {
-		return oneOf(g, req(proto.OpAuth, 0, "ip", "ignored"), req(proto.OpAuth, 0, "digest", "no colon"))
+		return oneOf(g, req(proto.OpAuth, 0, "ip", "ignored"), req(proto.OpAuth, 0, "digest", "no colon"), req(proto.OpSASL, ""))
 	}
 	return req(proto.OpAuth, 0, "digest", oneOf(g, "ann:1", "ann:1", "bob:2", "bob:2", "ann:wrong", "super:wrong", "super:test"))
 }

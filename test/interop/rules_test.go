@@ -37,6 +37,9 @@ func withoutCreate2Stat(part request, op proto.Op, body string) (proto.Op, strin
 	return op, body
 }
 
+// asJavaEchoes: sync returns its path unchecked, and Java replaces bytes that are not UTF-8.
+func asJavaEchoes(path string) string { return strings.ToValidUTF8(path, "\uFFFD") }
+
 // exists: from 3.9.2 it needs READ, as getData does.
 func (s *side) exists(session int, r request) {
 	read := req(proto.OpGetData, r.fields[0], false)
@@ -82,7 +85,7 @@ func (s *side) relabel(from, to proto.Op) {
 // comparable reports whether a request may be sent to both sides.
 func (r request) comparable() bool {
 	return !r.crashesApache() && !r.fillsContainer() && !slices.ContainsFunc(r.parts, func(part request) bool {
-		return !part.comparable() || part.hasUnknownMode()
+		return part.fillsContainer() || part.differsInMulti()
 	})
 }
 
@@ -104,10 +107,12 @@ func (r request) crashesApache() bool {
 	return r.op == proto.OpCreateTTL && mode < proto.ModeTTL && r.fields[4].(int64) < 0
 }
 
-// hasUnknownMode: in a multi this fails the entry in 3.8.0, and the whole request in 3.9.
-func (r request) hasUnknownMode() bool {
+// differsInMulti: 3.9 refuses a whole multi at once for a mode that is unknown or lacks its ttl, and
+// lets the opcode alone make a container. 3.8.0 does neither.
+func (r request) differsInMulti() bool {
 	mode, _ := r.createMode()
-	return mode < 0 || mode > proto.ModeSequentialTTL
+	return r.op != proto.OpCreateTTL && (mode < 0 || mode > proto.ModeContainer) ||
+		r.op == proto.OpCreateContainer && mode != proto.ModeContainer
 }
 
 func (r request) createMode() (mode proto.CreateMode, creates bool) {

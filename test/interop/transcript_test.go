@@ -91,8 +91,10 @@ func (t *transcriber) reply(r request, reply wire.Reply) string {
 
 func (t *transcriber) body(r request, d *proto.Decoder) string {
 	switch r.op {
-	case proto.OpCreate, proto.OpSync:
+	case proto.OpCreate, proto.OpSASL:
 		return buffer(d)
+	case proto.OpSync:
+		return fmt.Sprintf("%q", asJavaEchoes(d.Text()))
 	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL, proto.OpGetData:
 		return buffer(d) + " " + t.stat(d)
 	case proto.OpExists, proto.OpSetData, proto.OpSetACL:
@@ -107,8 +109,6 @@ func (t *transcriber) body(r request, d *proto.Decoder) string {
 		return unordered(d, 2)
 	case proto.OpGetAllChildrenNumber, proto.OpAddWatch, proto.OpError:
 		return fmt.Sprint(d.Int())
-	case proto.OpSASL:
-		return buffer(d)
 	case proto.OpMulti, proto.OpMultiRead:
 		return t.multi(r, d)
 	}
