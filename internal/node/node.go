@@ -133,6 +133,7 @@ func (n *Node) replicaOptions() replica.Options {
 		Members: cfg.Members, Reconfig: cfg.ReconfigEnabled, Logger: n.log,
 		FoundingWait: time.Duration(cfg.InitLimit) * cfg.TickTime, ExpiryGrace: cfg.TickTime / 2,
 		SnapshotTxns: int64(cfg.SnapCount), SnapshotBytes: cfg.SnapSizeLimit,
+		MaxUnusedContainer: cfg.ContainerMaxNeverUsed,
 	}
 	if !cfg.Standalone {
 		opts.ServerID = cfg.MyID
@@ -164,6 +165,7 @@ func (n *Node) serverOptions(authenticator *auth.Authenticator, audit io.Writer)
 	for flag, on := range map[state.Flags]bool{
 		state.Super: cfg.SkipACL, state.EnforceQuota: cfg.EnforceQuota, state.AllowTTL: cfg.TTLNodes,
 		state.AllowSASL: authenticator.SASLScheme(), state.AllowX509: authenticator.X509Scheme(),
+		state.DenyDigest: !authenticator.DigestScheme(),
 	} {
 		if on {
 			opts.Flags |= flag

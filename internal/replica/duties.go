@@ -92,15 +92,16 @@ func (r *Replica) expireSessions(now time.Duration) {
 }
 
 func (r *Replica) reapNodes() {
+	maxUnusedMs := r.opts.MaxUnusedContainer.Milliseconds()
 	r.host.Lock()
-	due := r.ledger.State.Due(r.env.WallMs(), maxDuties)
+	due := r.ledger.State.Due(r.env.WallMs(), maxUnusedMs, maxDuties)
 	r.host.Unlock()
 	if len(due) == 0 {
 		return
 	}
 	entry := newDutyEntry()
 	for _, path := range due {
-		if entry = state.AppendReap(entry, path); len(entry) > maxReapBytes {
+		if entry = state.AppendReap(entry, path, maxUnusedMs); len(entry) > maxReapBytes {
 			break
 		}
 	}

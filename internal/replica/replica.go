@@ -97,6 +97,8 @@ type Options struct {
 	FoundingWait time.Duration
 	// ExpiryGrace is added to every session's timeout.
 	ExpiryGrace time.Duration
+	// MaxUnusedContainer is how long a container that never had a child lives; 0 is for ever.
+	MaxUnusedContainer time.Duration
 	// SnapshotTxns and SnapshotBytes, if not zero, force a snapshot after so much log.
 	SnapshotTxns, SnapshotBytes int64
 	// MemoryLogBytes, if not zero, replaces the amount of log kept in memory for peers.

@@ -21,6 +21,8 @@ const (
 	AllowSASL
 	// AllowX509 makes the x509 scheme valid in an ACL.
 	AllowX509
+	// DenyDigest makes the digest scheme invalid in an ACL.
+	DenyDigest
 )
 
 // maxACLBytes bounds a list once its auth entries are expanded. A longer one is invalid.

@@ -64,8 +64,8 @@ func AppendExpire(b []byte, session int64, term, renewals uint64) []byte {
 }
 
 // AppendReap deletes a container or TTL node. It is void unless the node is due at the entry's time.
-func AppendReap(b []byte, path string) []byte {
-	return proto.AppendString(append(b, byte(Reap)), path)
+func AppendReap(b []byte, path string, maxUnusedMs int64) []byte {
+	return proto.AppendLong(proto.AppendString(append(b, byte(Reap)), path), maxUnusedMs)
 }
 
 // Apply runs a batch. A term other than the last one opens a new epoch, even
@@ -110,8 +110,8 @@ func (s *State) applyCommand(d *proto.Decoder) {
 			s.expire(id, term, renewals)
 		}
 	case Reap:
-		if path := d.Buffer(); d.Err() == nil {
-			s.reap(path)
+		if path, maxUnusedMs := d.Buffer(), d.Long(); d.Err() == nil {
+			s.reap(path, maxUnusedMs)
 		}
 	default:
 		d.Fail()

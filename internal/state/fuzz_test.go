@@ -36,7 +36,7 @@ func FuzzApply(f *testing.F) {
 	}
 	f.Add(AppendKeepAlive(AppendOpen(nil, 2, 1, 100, password, 0), c.Conn, c.Session))
 	f.Add(AppendResume(nil, 2, c.Conn, c.Session, 100, password[:], 0))
-	f.Add(AppendReap(AppendExpire(nil, c.Session, 1, 8), "/c"))
+	f.Add(AppendReap(AppendExpire(nil, c.Session, 1, 8), "/c", 0))
 	f.Fuzz(func(t *testing.T, batch []byte) {
 		s, c := sample(t)
 		s.Apply(1, 2000, append(AppendCaller(nil, c), batch...), &discard{})
@@ -74,7 +74,7 @@ func TestCutBatchAppliesOnlyWholeCommands(t *testing.T) {
 	s, c := sample(t)
 	op, body := encodeRequest("create /new")
 	for _, batch := range [][]byte{
-		AppendRequest(AppendCaller(nil, c), op, body), AppendOpen(nil, 2, 1, 100, password, 0), AppendReap(nil, "/c"),
+		AppendRequest(AppendCaller(nil, c), op, body), AppendOpen(nil, 2, 1, 100, password, 0), AppendReap(nil, "/c", 1),
 		AppendResume(nil, 2, c.Conn, c.Session, 100, password[:], 0), AppendKeepAlive(nil, c.Conn, c.Session),
 	} {
 		before := s.Digest()

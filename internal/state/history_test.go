@@ -171,7 +171,7 @@ func checkInvariants(t fataler, s *State, nowMs int64) {
 	if got := s.Counts(); got.Ephemerals != ephemerals || got.Nodes != len(nodes) {
 		t.Fatalf("%+v with %d nodes and %d ephemerals", got, len(nodes), ephemerals)
 	}
-	if got := slices.Sorted(slices.Values(s.Due(nowMs, len(nodes)))); !slices.Equal(got, due) {
+	if got := slices.Sorted(slices.Values(s.Due(nowMs, 0, len(nodes)))); !slices.Equal(got, due) {
 		t.Fatalf("due %q, want %q", got, due)
 	}
 	for path := range nodes {

@@ -22,25 +22,32 @@ func deadline(n *tree.Node) (afterMs int64, ok bool) {
 	return meta.Mtime + ttl, hasTTL(meta.Owner) && ttl > 0
 }
 
-// Due returns up to limit containers and TTL nodes to reap, by deadline and then
-// path. It takes time in proportion to what it returns.
-func (s *State) Due(nowMs int64, limit int) []string {
-	var taken []dueNode
-	for len(taken) < limit && s.due.Len() > 0 && s.due.nodes[0].afterMs < nowMs {
-		taken = append(taken, s.due.nodes[0])
-		heap.Pop(&s.due)
+// unusedSince is when a container that has never had a child was last written.
+func unusedSince(n *tree.Node) (ms int64, ok bool) {
+	if n == nil || n.Owner() != containerOwner {
+		return 0, false
 	}
-	var paths []string
-	for _, n := range taken {
-		s.due.put(n)
-		paths = append(paths, strings.Clone(n.path))
+	return n.Meta().Mtime, n.Meta().Creates == 0 && n.NumChildren() == 0
+}
+
+// Due returns up to limit containers and TTL nodes to reap, by deadline and then
+// path. It takes time in proportion to what it returns. A container that has never
+// had a child is due after maxUnusedMs, or never if that is 0.
+func (s *State) Due(nowMs, maxUnusedMs int64, limit int) []string {
+	paths := s.due.before(nowMs, limit)
+	if maxUnusedMs > 0 {
+		paths = append(paths, s.unused.before(nowMs-maxUnusedMs, limit-len(paths))...)
 	}
 	return paths
 }
 
-func (s *State) reap(path []byte) {
+func (s *State) reap(path []byte, maxUnusedMs int64) {
 	id, n := s.tree.Find(borrow(path))
-	if afterMs, ok := deadline(n); !ok || s.timeMs <= afterMs {
+	afterMs, due := deadline(n)
+	if sinceMs, unused := unusedSince(n); unused {
+		afterMs, due = sinceMs+maxUnusedMs, maxUnusedMs > 0
+	}
+	if !due || s.timeMs <= afterMs {
 		return
 	}
 	s.takeZxid()
@@ -48,14 +55,11 @@ func (s *State) reap(path []byte) {
 	s.done(Result{Kind: Reap, Op: proto.OpDeleteContainer, Request: path})
 }
 
-// reschedule makes the queue agree with whatever has the ID now.
+// reschedule makes the queues agree with whatever has the ID now.
 func (s *State) reschedule(id tree.ID) {
 	n := s.tree.Node(id)
-	if afterMs, ok := deadline(n); ok {
-		s.due.put(dueNode{afterMs, n.Path(), id})
-	} else if at := s.due.find(id); at >= 0 {
-		heap.Remove(&s.due, at)
-	}
+	s.due.update(id, n, deadline)
+	s.unused.update(id, n, unusedSince)
 }
 
 type dueNode struct {
@@ -76,6 +80,27 @@ func (q *dueQueue) find(id tree.ID) int {
 		return -1
 	}
 	return int(q.places[id]) - 1
+}
+
+func (q *dueQueue) update(id tree.ID, n *tree.Node, when func(*tree.Node) (int64, bool)) {
+	if afterMs, ok := when(n); ok {
+		q.put(dueNode{afterMs, n.Path(), id})
+	} else if at := q.find(id); at >= 0 {
+		heap.Remove(q, at)
+	}
+}
+
+func (q *dueQueue) before(nowMs int64, limit int) (paths []string) {
+	var taken []dueNode
+	for len(taken) < limit && q.Len() > 0 && q.nodes[0].afterMs < nowMs {
+		taken = append(taken, q.nodes[0])
+		heap.Pop(q)
+	}
+	for _, n := range taken {
+		q.put(n)
+		paths = append(paths, strings.Clone(n.path))
+	}
+	return paths
 }
 
 func (q *dueQueue) put(n dueNode) {

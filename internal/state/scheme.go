@@ -33,8 +33,10 @@ var (
 
 func schemeEnabled(scheme string, flags Flags) bool {
 	switch scheme {
-	case schemeWorld, schemeDigest, schemeIP:
+	case schemeWorld, schemeIP:
 		return true
+	case schemeDigest:
+		return flags&DenyDigest == 0
 	case schemeSASL:
 		return flags&AllowSASL != 0
 	case schemeX509:

@@ -208,7 +208,7 @@ func (sc *script) do(line string) string {
 		client.Identities = append(client.Identities, proto.Identity{Scheme: c.path, ID: c.options["id"]})
 		return ""
 	case "flag":
-		client.Flags ^= map[string]Flags{"super": Super, "quota": EnforceQuota, "ttl": AllowTTL, "sasl": AllowSASL, "x509": AllowX509}[c.path]
+		client.Flags ^= map[string]Flags{"super": Super, "quota": EnforceQuota, "ttl": AllowTTL, "sasl": AllowSASL, "x509": AllowX509, "nodigest": DenyDigest}[c.path]
 		return ""
 	case "finish":
 		version := sc.s.FinishReconfig(sc.nowMs, client.Conn, proto.Code(c.number("code", 0)), c.path, &sc.recorder)
@@ -249,9 +249,9 @@ func (sc *script) doServer(c call) string {
 	case "counts":
 		return fmt.Sprintf("%+v", sc.s.Counts())
 	case "due":
-		return fmt.Sprint(sc.s.Due(sc.nowMs, int(c.number("max", 100))))
+		return fmt.Sprint(sc.s.Due(sc.nowMs, int64(c.number("unused", 0)), int(c.number("max", 100))))
 	case "reap":
-		return sc.apply(AppendReap(nil, c.path))
+		return sc.apply(AppendReap(nil, c.path, int64(c.number("unused", 0))))
 	case "stat":
 		s, _, _ := sc.s.Lookup(c.path)
 		return fmt.Sprintf("zxids=%x,%x,%x times=%d,%d versions=%d,%d,%d owner=%x size=%d children=%d", s.Czxid, s.Mzxid, s.Pzxid,

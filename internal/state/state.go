@@ -29,7 +29,7 @@ type State struct {
 	sessionDigest  uint64
 	ephemerals     int
 	ephemeralBytes int // of their paths
-	due            dueQueue
+	due, unused    dueQueue
 	quotaRoot      tree.ID
 
 	// What the running Apply works with. Keeping it here spares allocations.

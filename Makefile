@@ -1,0 +1,36 @@
+# The targets that need more than Go say so. .ci/run lists the Debian packages.
+GO ?= go
+LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+FUZZTIME ?= 10m
+INTEROP_PACKAGES = $(shell grep -rlE '^//go:build.* interop' --include='*_test.go' . | xargs -n1 dirname | sort -u)
+
+.PHONY: build test race lint interop fuzz bench
+
+build:
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/warren ./cmd/warren
+
+test:
+	$(GO) test ./...
+
+# Needs a C compiler.
+race:
+	$(GO) test -race -short ./...
+
+lint:
+	$(GO) vet -tags interop,faults ./...
+	$(LINT) run ./...
+
+# Real clients, and Apache beside Warren. Needs Debian's zookeeper, zookeeper-bin, python3-kazoo and more.
+interop: build
+	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags interop -count=1 -timeout 20m $(INTEROP_PACKAGES)
+
+# Every fuzz target in turn, for FUZZTIME each.
+fuzz:
+	@grep -rE '^func Fuzz' --include='*_test.go' . | sed -E 's|^(.*)/[^/]*:func (Fuzz[A-Za-z0-9_]*).*|\1 \2|' | \
+	while read -r package target; do \
+		$(GO) test "$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit 1; \
+	done
+
+# Warren beside Debian's zookeeper. BENCH takes the flags of `go run ./test/bench -h`.
+bench: build
+	WARREN_BIN=$(CURDIR)/bin/warren $(GO) run ./test/bench $(BENCH)
