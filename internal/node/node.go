@@ -64,6 +64,7 @@ type Node struct {
 	store   *store.Store
 	replica *replica.Replica
 	loop    *loop
+	timings admin.Timings
 	stop    func() error
 }
 
@@ -107,7 +108,7 @@ func Start(cfg *config.Config, opts Options) (_ *Node, err error) {
 	n.Server.AuditServer("serverStart", "success")
 	n.loop.start()
 
-	source := &admin.Source{Config: cfg, Server: n.Server, Info: n.Info}
+	source := n.adminSource(authenticator)
 	n.Network = &server.Network{Server: n.Server, Word: source.Word}
 	if l := n.Listeners.Client; l != nil {
 		port := server.Port{Plain: true}
@@ -130,7 +131,7 @@ func Start(cfg *config.Config, opts Options) (_ *Node, err error) {
 func (n *Node) replicaOptions() replica.Options {
 	cfg := n.cfg
 	opts := replica.Options{
-		Members: cfg.Members, Reconfig: cfg.ReconfigEnabled, Logger: n.log,
+		Members: cfg.Members, Reconfig: cfg.ReconfigEnabled, Logger: n.log, Observe: n.timings.Observe,
 		FoundingWait: time.Duration(cfg.InitLimit) * cfg.TickTime, ExpiryGrace: cfg.TickTime / 2,
 		SnapshotTxns: int64(cfg.SnapCount), SnapshotBytes: cfg.SnapSizeLimit,
 		MaxUnusedContainer: cfg.ContainerMaxNeverUsed,

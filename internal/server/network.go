@@ -18,7 +18,7 @@ type Network struct {
 	Server *Server
 	// Word answers a four-letter word, or reports that there is no such word.
 	// Rest is the connection, for a word with an argument.
-	Word func(word string, rest io.Reader) (answer []byte, known bool)
+	Word func(word string, rest net.Conn) (answer []byte, known bool)
 
 	mu        sync.Mutex
 	closed    bool

@@ -1,0 +1,153 @@
+package admin
+
+import (
+	"encoding/json"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"example.com/warren/internal/member"
+	"example.com/warren/internal/replica"
+	"example.com/warren/internal/state"
+	"example.com/warren/internal/version"
+)
+
+// ensembleWord answers with an Ensemble in JSON, for `warren status`.
+const ensembleWord = "ensm"
+
+// The roles beside srvr's modes.
+const (
+	roleDown       = "down"
+	roleNotServing = "not serving"
+)
+
+// Ensemble is every member, as one of them sees it.
+type Ensemble struct {
+	// Version is that of the server that answered.
+	Version string   `json:"version"`
+	Members []Member `json:"members"`
+}
+
+// Member is one row of an Ensemble. What is not known is absent.
+type Member struct {
+	ID *uint64 `json:"id,omitempty"`
+	// Address is the client address or, where the member's line has none, its host.
+	Address string `json:"address,omitempty"`
+	Role    string `json:"role"`
+	Voter   bool   `json:"voter"`
+	// Self marks the member that answered.
+	Self bool   `json:"self,omitempty"`
+	Zxid string `json:"zxid,omitempty"`
+	// Lag is in log entries for Warren, and in transactions for Apache.
+	Lag     *uint64 `json:"lag,omitempty"`
+	Clients *int    `json:"clients,omitempty"`
+}
+
+func (m Member) leads() bool {
+	return m.Role == string(replica.Leader) || m.Role == string(replica.Standalone)
+}
+
+func hex(id int64) string { return "0x" + strconv.FormatUint(uint64(id), 16) }
+
+// self is this server's line among the members in force or, failing that, in its file.
+func (s *Source) self(info *replica.Info) member.Member {
+	if m, ok := memberWithID(info, s.Config.MyID); ok {
+		return m
+	}
+	m, _ := s.Config.Self()
+	return m
+}
+
+func memberWithID(info *replica.Info, id uint64) (member.Member, bool) {
+	if i := slices.IndexFunc(info.Members, func(m member.Member) bool { return m.ID == id }); i >= 0 {
+		return info.Members[i], true
+	}
+	return member.Member{}, false
+}
+
+func clientAddress(m member.Member) string {
+	if m.ClientPort == 0 {
+		return m.Host
+	}
+	if ip, err := netip.ParseAddr(m.ClientHost); m.ClientHost == "" || err == nil && ip.IsUnspecified() {
+		return net.JoinHostPort(m.Host, strconv.Itoa(m.ClientPort))
+	}
+	return m.ClientAddr()
+}
+
+// Ensemble takes the other members' figures from what they last told this one, at most two seconds ago.
+func (s *Source) Ensemble() Ensemble {
+	info, cfg := s.Info(), s.Config
+	own := Member{Self: true, Role: s.mode(info), Voter: info.Voting, Clients: new(s.Server.Clients()), Address: cfg.ClientAddr}
+	s.Server.View(func(st *state.State) { own.Zxid = hex(st.Zxid()) })
+	if own.Role == "" {
+		own.Role = roleNotServing
+	}
+	if own.leads() {
+		own.Lag = new(uint64(0))
+	} else if info.Role != replica.NoRole {
+		own.Lag = new(info.Commit - min(info.Applied, info.Commit))
+	}
+	e := Ensemble{Version: version.Banner()}
+	if cfg.Standalone {
+		e.Members = []Member{own}
+		return e
+	}
+	own.ID, own.Address = new(cfg.MyID), clientAddress(s.self(info))
+	for _, m := range info.Members {
+		if m.ID == cfg.MyID {
+			e.Members = append(e.Members, own)
+		} else {
+			e.Members = append(e.Members, peerRow(info, m))
+		}
+	}
+	if _, listed := memberWithID(info, cfg.MyID); !listed {
+		e.Members = append(e.Members, own)
+	}
+	return e
+}
+
+func peerRow(info *replica.Info, m member.Member) Member {
+	row := Member{ID: new(m.ID), Address: clientAddress(m), Role: roleDown, Voter: !m.Observer}
+	var peer, leader *replica.Peer
+	for i := range info.Peers {
+		if p := &info.Peers[i]; p.Up {
+			if p.ServerID == m.ID {
+				peer = p
+			}
+			if p.Role == replica.Leader {
+				leader = p
+			}
+		}
+	}
+	if peer == nil {
+		return row
+	}
+	row.Role, row.Voter, row.Zxid, row.Clients = string(peer.Role), peer.Voter, hex(peer.Zxid), new(peer.Clients)
+	if peer.Role == replica.NoRole {
+		row.Role = roleNotServing
+	}
+	if info.Role == replica.Leader {
+		row.Lag = new(peer.Lag)
+	} else if leader != nil {
+		// Both were asked at one moment, so the age of their answers does not count as lag.
+		row.Lag = new(leader.Applied - min(peer.Applied, leader.Applied))
+	}
+	return row
+}
+
+// ensemble tells no more than srvr on each member and /zookeeper/config would.
+func (a *answer) ensemble() {
+	e := a.Ensemble()
+	for i := range e.Members {
+		m := &e.Members[i]
+		if m.Self {
+			*m.Clients-- // The asker is no client.
+		}
+		if len(a.Config.Auth.RequiredSchemes) > 0 {
+			m.Address = ""
+		}
+	}
+	_ = json.NewEncoder(a).Encode(e) // Plain values into a buffer.
+}

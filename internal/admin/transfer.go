@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"example.com/warren/internal/auth"
+	"example.com/warren/internal/replica"
+)
+
+const (
+	// transferWord is followed by a transferRequest in JSON, and answers with a Transfer.
+	transferWord = "xfer"
+	// transferPatience stays below the ten seconds for which a connection may be without a session.
+	transferPatience   = 6 * time.Second
+	transferRetry      = time.Second
+	maxTransferRequest = 4096
+)
+
+type transferRequest struct {
+	To *uint64 `json:"to,omitempty"`
+	// Authorization is as in the HTTP header.
+	Authorization string `json:"authorization,omitempty"`
+}
+
+// Transfer is the outcome of moving the lead.
+type Transfer struct {
+	From  uint64 `json:"from"`
+	To    uint64 `json:"to"`
+	Error string `json:"error,omitempty"`
+}
+
+// identify takes authorization as Apache's admin server does: "SCHEME [CREDENTIAL]".
+func (s *Source) identify(remote netip.Addr, session *tls.ConnectionState, authorization string) auth.Principal {
+	principal := s.Auth.Connect(remote.Unmap(), session)
+	if scheme, credential, _ := strings.Cut(authorization, " "); scheme != "" {
+		principal, _ = s.Auth.Add(principal, scheme, []byte(credential))
+	}
+	return principal
+}
+
+func ipOf(addr net.Addr) netip.Addr {
+	tcp, _ := addr.(*net.TCPAddr)
+	return tcp.AddrPort().Addr().Unmap()
+}
+
+func (a *answer) transfer() {
+	outcome, err := a.transferAsked()
+	if err != nil {
+		outcome.Error = err.Error()
+	}
+	_ = json.NewEncoder(a).Encode(outcome) // Plain values into a buffer.
+}
+
+func (a *answer) transferAsked() (Transfer, error) {
+	var request transferRequest
+	if err := json.NewDecoder(io.LimitReader(a.conn, maxTransferRequest)).Decode(&request); err != nil {
+		return Transfer{}, errors.New(transferWord + " must be followed by a request in JSON; use `warren transfer-leader`")
+	}
+	var session *tls.ConnectionState
+	if secure, ok := a.conn.(*tls.Conn); ok {
+		session = new(secure.ConnectionState())
+	}
+	remote := ipOf(a.conn.RemoteAddr())
+	principal := a.identify(remote, session, request.Authorization)
+	// A loopback address alone proves nothing: a sidecar proxy relays strangers from another one.
+	local := remote.IsValid() && remote == ipOf(a.conn.LocalAddr())
+	if !principal.Super && (!local || !a.Auth.Admitted(principal)) {
+		return Transfer{}, errors.New("only a superuser, or a client on the server's own machine with any login that is required, " +
+			"may move the lead; run this on a member, or log in as the superuser")
+	}
+	return a.moveLead(context.Background(), request.To, remote)
+}
+
+// moveLead works on any member. Without a target it picks the voter that is furthest ahead.
+func (s *Source) moveLead(ctx context.Context, to *uint64, asker netip.Addr) (Transfer, error) {
+	if !s.transferring.TryLock() {
+		return Transfer{}, errors.New("another transfer is under way; try again in a moment")
+	}
+	defer s.transferring.Unlock()
+	info := s.Info()
+	switch info.Role {
+	case replica.Standalone:
+		return Transfer{}, errors.New("a standalone server has no other member to hand the lead to")
+	case replica.NoRole:
+		return Transfer{}, errors.New("there is no leader; `warren status` shows which members are down")
+	}
+	if to == nil {
+		if to = successor(info); to == nil {
+			return Transfer{}, errors.New("no other voter answers; `warren status` shows which members are down")
+		}
+	}
+	outcome := Transfer{From: info.LeaderID, To: *to}
+	if outcome.From == outcome.To {
+		return outcome, nil
+	}
+	s.Log.Info("asked to move the lead", "from", outcome.From, "to", outcome.To, "client", asker.String())
+	var askedAt time.Time
+	return outcome, s.await(ctx, transferPatience, fmt.Sprintf("server %d to take the lead", *to), func(r *replica.Replica) (bool, error) {
+		now := r.Info()
+		if now.Role == replica.NoRole || now.LeaderID == *to || time.Since(askedAt) < transferRetry {
+			return now.Role != replica.NoRole && now.LeaderID == *to, nil
+		}
+		askedAt = time.Now()
+		return false, r.TransferLeadership(*to)
+	})
+}
+
+func successor(info *replica.Info) (id *uint64) {
+	if info.Role == replica.Follower && info.Voting {
+		return new(info.ServerID)
+	}
+	var applied uint64
+	for _, peer := range info.Peers {
+		if peer.Up && peer.Voter && peer.Role == replica.Follower && peer.ServerID != info.LeaderID && (id == nil || peer.Applied > applied) {
+			id, applied = new(peer.ServerID), peer.Applied
+		}
+	}
+	return id
+}
+
+// await runs step on the replica's goroutine, once a tick, until it is done or fails.
+func (s *Source) await(ctx context.Context, patience time.Duration, what string, step func(*replica.Replica) (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		var done bool
+		var err error
+		if stopped := s.WithReplica(func(r *replica.Replica) { done, err = step(r) }); stopped != nil || done || err != nil {
+			return errors.Join(stopped, err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("gave up after waiting %v for %s", patience, what)
+		case <-time.After(replica.TickInterval):
+		}
+	}
+}
