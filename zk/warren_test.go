@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"example.com/warren/warrentest"
 	"example.com/warren/zk"
@@ -73,3 +75,32 @@ func (f *fixture) awaitRead(read func() error) {
 	f.ok(err)
 }
 
+func TestReadOnlyWithoutAQuorum(t *testing.T) {
+	f, server := startEnsemble(t, warrentest.Members(3), warrentest.Setting("readonlymode.enabled", "true"))
+	c := f.connect(server.Addr(0), zk.AllowReadOnly(), zk.SessionTimeout(10*time.Second))
+	server.Stop(1)
+	server.Stop(2)
+	f.awaitState(c, zk.StateReadOnly)
+	f.ok(errOf(c.Get(f.ctx, "/")))
+	f.is(errOf(c.Create(f.ctx, "/a", nil)), zk.ErrReadOnly)
+	server.Restart(1)
+	f.awaitState(c, zk.StateConnected)
+	f.ok(errOf(c.Create(f.ctx, "/a", nil)))
+}
+
+func TestReconfig(t *testing.T) {
+	f, server := startEnsemble(t, warrentest.Members(3), warrentest.Setting("reconfigEnabled", "true"), warrentest.Setting("skipACL", "yes"))
+	leader := server.Leader()
+	c, events := f.connect(server.Addr(leader)), newRecorder()
+	leaving := fmt.Sprint((leader+1)%3 + 1)
+	listed := func(config zk.Node) bool { return strings.Contains(string(config.Data), "server."+leaving+"=") }
+	f.equal(listed(must(c.GetConfig(f.ctx, c.NewWatcher(events.record)))), true)
+	change := zk.MemberChange{Leaving: []string{leaving}}
+	config, err := c.Reconfig(f.ctx, change, -1)
+	for errors.Is(err, zk.ErrNewConfigNoQuorum) && f.ctx.Err() == nil { // The third member may still be catching up.
+		config, err = c.Reconfig(f.ctx, change, -1)
+	}
+	f.ok(err)
+	f.equal(listed(config), false)
+	f.heard(c, events, "data changed /zookeeper/config")
+}

@@ -44,6 +44,7 @@ func watchCommand() *cobra.Command {
 			return err
 		},
 	}
+	options.Connect = addLoginFlags(command)
 	flags := command.Flags()
 	flags.StringVar(&options.Hosts, "server", "localhost:2181", "connect to `HOSTS`: host:port[,host:port...][/chroot]")
 	flags.StringVar(&after, "after", "", "start after transaction `ZXID`, decimal or 0x-hex (default: now)")

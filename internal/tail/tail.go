@@ -8,18 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"example.com/warren/zk"
-)
-
-const (
-	// firstConnect bounds only the first wait for a server, so that a wrong address is reported.
-	firstConnect = 15 * time.Second
-	// sessionTimeout sets how soon a silent server is left. An expiry loses nothing.
-	sessionTimeout = 10 * time.Second
 )
 
 // Options says what to print.
@@ -27,27 +19,37 @@ type Options struct {
 	Hosts, Path string
 	Feed        zk.FeedOptions
 	JSON        bool
+	// Connect opens a session, or gives up with context.DeadlineExceeded.
+	Connect func(ctx context.Context, hosts string) (*zk.Client, error)
 }
 
 // Run writes changes to out, and remarks to notes, until ctx ends or the feed
 // cannot go on. It outlives sessions: a new one resumes where the last stopped.
 func Run(ctx context.Context, options Options, out, notes io.Writer) error {
-	wait, cancel := context.WithTimeout(ctx, firstConnect)
-	c, err := zk.Connect(wait, options.Hosts, zk.SessionTimeout(sessionTimeout))
-	cancel()
+	c, err := options.Connect(ctx, options.Hosts)
 	p := printer{Options: options, out: bufio.NewWriter(out), notes: notes}
 	for err == nil {
 		err = p.follow(ctx, c)
 		c.Close()
 		if errors.Is(err, zk.ErrSessionExpired) {
 			fmt.Fprintln(notes, "the session expired; resuming in a new one")
-			c, err = zk.New(options.Hosts, zk.SessionTimeout(sessionTimeout))
+			c, err = options.reconnect(ctx)
 		}
 	}
 	if errors.Is(err, zk.ErrHistoryGone) && p.started {
 		return fmt.Errorf("%w (all is printed up to %#x)", err, p.zxid)
 	}
 	return err
+}
+
+// reconnect has no time limit: only the first wait may be for a wrong address.
+func (o Options) reconnect(ctx context.Context) (*zk.Client, error) {
+	for {
+		c, err := o.Connect(ctx, o.Hosts)
+		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+			return c, err
+		}
+	}
 }
 
 type printer struct {

@@ -37,7 +37,16 @@ func TestOutlivesItsSession(t *testing.T) {
 	ended := make(chan error, 1)
 	go func() {
 		defer writer.Close()
-		ended <- Run(ctx, Options{Hosts: p.Addr(), Path: "/a", Feed: zk.FeedOptions{Recursive: true, Start: zk.After(start)}}, writer, &notes)
+		attempts := 0
+		ended <- Run(ctx, Options{
+			Hosts: p.Addr(), Path: "/a", Feed: zk.FeedOptions{Recursive: true, Start: zk.After(start)},
+			Connect: func(ctx context.Context, hosts string) (*zk.Client, error) {
+				if attempts++; attempts == 2 {
+					return nil, context.DeadlineExceeded
+				}
+				return zk.Connect(ctx, hosts)
+			},
+		}, writer, &notes)
 	}()
 	lines := bufio.NewScanner(reader)
 	expect := func(path string) {
