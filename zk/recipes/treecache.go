@@ -16,8 +16,9 @@ import (
 // subtree had. On Apache it watches and reads again, so it may skip changes or
 // show part of a transaction, but it catches up.
 //
-// Nodes that the client may not read are left out. In a node's Stat, Cversion,
-// NumChildren and Pzxid may be out of date. Data is shared: do not change it.
+// Nodes that the client may not read are left out; one that it could once read may
+// stay as last seen. In a node's Stat, Cversion, NumChildren and Pzxid may be out
+// of date. Data is shared: do not change it.
 type TreeCache struct {
 	root      place
 	recursive bool
@@ -107,16 +108,24 @@ func (t *TreeCache) Close() {
 // apply makes changes visible all at once.
 func (t *TreeCache) apply(changes []zk.Change) {
 	t.mu.Lock()
+	applied := changes[:0]
 	for _, change := range changes {
-		if change.Type == zk.ChangeDeleted {
+		// A node is unknown if the client could not read it until now.
+		switch _, known := t.nodes[change.Path]; {
+		case change.Type != zk.ChangeDeleted:
+			if t.putLocked(change.Node); !known {
+				change.Type = zk.ChangeCreated
+			}
+		case known:
 			t.removeLocked(change.Path)
-		} else {
-			t.putLocked(change.Node)
+		default:
+			continue
 		}
+		applied = append(applied, change)
 	}
 	t.mu.Unlock()
-	if t.onChange != nil && len(changes) > 0 {
-		t.onChange(changes)
+	if t.onChange != nil && len(applied) > 0 {
+		t.onChange(applied)
 	}
 	if !closed(t.loaded) {
 		close(t.loaded)

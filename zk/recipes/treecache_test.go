@@ -59,9 +59,10 @@ func churn(s *site, p peer) map[string]zk.Node {
 		} else if s.direct.Delete(s.ctx, path, zk.AnyVersion) == nil {
 			delete(nodes, path)
 		}
-		if step%100 == 50 {
+		switch step % 100 {
+		case 50:
 			p.proxy.Refuse()
-		} else if step%100 == 70 {
+		case 70:
 			p.proxy.Heal()
 			check(p.WaitConnected(s.ctx))
 		}
