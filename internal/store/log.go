@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// A segment is zeroed ahead of its records, since syncing blocks that were
-	// written before needs no journal commit. The steps double between these bounds.
+	// A segment grows ahead of its records, as a hole, from this size.
 	minGrowth = 64 << 10
-	maxGrowth = 1 << 20
+	// Syncing blocks that were written before needs no journal commit, so the hole
+	// is filled with zeros ahead of small records. For large ones that costs more than it saves.
+	zeroAhead   = 256 << 10
+	largeRecord = 32 << 10
 
 	maxKeptBuffer = 8 << 20
 )
@@ -27,6 +29,7 @@ type tail struct {
 	end      int64 // of the records
 	synced   int64
 	size     int64 // of the file, all durable
+	zeroed   int64 // blocks up to here have been written
 	last     position
 	hard     HardState
 	unsealed bool // no record vouches for the last one
@@ -87,12 +90,22 @@ func (s *Store) makeRoom(record int64) error {
 			return err
 		}
 	}
-	if t.end+room <= t.size {
+	if t.end+room > t.size {
+		if err := s.extend(max(t.end+room, min(4*t.size, s.opts.SegmentSize))); err != nil {
+			return err
+		}
+	}
+	if record >= largeRecord || t.end+room <= t.zeroed {
 		return nil
 	}
-	step := min(max(t.size, minGrowth), maxGrowth)
-	size := max(t.end+room, min(t.end+room+step, s.opts.SegmentSize))
-	if err := writeZeros(t.file, t.size, size); err != nil {
+	from := max(t.zeroed, t.end)
+	t.zeroed = min(t.end+room+zeroAhead, t.size)
+	return writeZeros(t.file, from, t.zeroed) // They share the record's sync.
+}
+
+func (s *Store) extend(size int64) error {
+	t := &s.tail
+	if err := writeZeros(t.file, size-sectorSize, size); err != nil {
 		return err
 	}
 	if err := t.sync(); err != nil {
@@ -210,6 +223,7 @@ func (s *Store) startSegment(number uint64) (segment, error) {
 		_ = t.file.Close() // synced already, or void
 	}
 	t.file, t.salt, t.end, t.size, t.unsealed = file, seg.Salt, sectorSize, seg.Size, false
+	t.zeroed = seg.Size
 	if _, err := file.WriteAt(seg.header(), 0); err != nil {
 		return seg, err
 	}
