@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -83,7 +84,7 @@ func (r *Replica) sendRaft(m *pb.Message) {
 		r.offerSnapshot(m)
 	}
 	to := r.route(m.GetTo())
-	if to == "" {
+	if to == "" || r.repeatsAck(m) {
 		return
 	}
 	msg, err := protobuf.MarshalOptions{}.MarshalAppend(
@@ -91,6 +92,26 @@ func (r *Replica) sendRaft(m *pb.Message) {
 	must(err)
 	r.env.Send(to, msg)
 	r.scratch = msg
+}
+
+// ack is the last acknowledgement sent to a leader.
+type ack struct {
+	term, index uint64
+	at          time.Duration
+}
+
+// repeatsAck spots the answer to a message that only moved the commit index,
+// which tells the leader nothing. Had the first been lost, a heartbeat prompts another.
+func (r *Replica) repeatsAck(m *pb.Message) bool {
+	if m.GetType() != pb.MsgAppResp || m.GetReject() || m.GetTo() != r.leader {
+		return false
+	}
+	last, now := r.lastAck, r.env.Now()
+	if last.term == m.GetTerm() && last.index == m.GetIndex() && now-last.at < TickInterval {
+		return true
+	}
+	r.lastAck = ack{m.GetTerm(), m.GetIndex(), now}
+	return false
 }
 
 // LinkDown reports that the link to an address broke or could not be opened.

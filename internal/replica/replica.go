@@ -147,6 +147,7 @@ type Replica struct {
 	stance  raft.StateType
 	role    Role
 	scratch []byte
+	lastAck ack
 	info    atomic.Pointer[Info]
 
 	proposals proposals

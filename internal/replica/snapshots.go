@@ -6,6 +6,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"example.com/warren/internal/store"
+	"example.com/warren/internal/vfs"
 )
 
 const (
@@ -48,7 +49,7 @@ type snapshots struct {
 }
 
 func (s *snapshots) count(entry *pb.Entry, zxidBefore, zxidAfter int64) {
-	s.bytes += int64(len(entry.GetData())) + entryOverhead
+	s.bytes += int64(max(len(entry.GetData())+entryOverhead, vfs.SectorSize)) // A lone write fills a sector.
 	if zxidBefore>>32 == zxidAfter>>32 {
 		s.txns += zxidAfter - zxidBefore
 	}
