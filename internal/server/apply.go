@@ -164,6 +164,7 @@ func (c *Conn) completeWrite(result *state.Result) {
 		c.warnMalformed(r.op)
 	}
 	for c.queue.localIsNext() {
+		c.queue.warm(c.server.state)
 		r, body := c.queue.pop()
 		c.answer(r, body)
 		c.stats.Latency.add(a.now-r.at, 1)

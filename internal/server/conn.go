@@ -149,11 +149,14 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 	s, now := c.server, c.server.opts.Clock.Now()
 	c.mu.Lock()
 	c.paused = taken
-	received, answered := 0, 0
+	received, answered, warm := 0, 0, 0
 	for c.phase < finishing && len(data)-used >= 4 {
 		frame, ok := c.nextFrame(data[used:])
 		if !ok {
 			break
+		}
+		if used >= warm && c.held == shared && c.phase == open && c.queue.len() == 0 {
+			warm = used + c.warmFrames(data[used:])
 		}
 		outcome := c.take(frame, now)
 		if outcome >= waitForRoom {
@@ -205,6 +208,20 @@ func (c *Conn) nextFrame(data []byte) (frame []byte, ok bool) {
 	}
 	return nil, false
 }
+
+// warmFrames looks ahead at the requests in data, and returns the length of those it took.
+func (c *Conn) warmFrames(data []byte) int {
+	var ahead state.Lookahead
+	d := proto.NewDecoder(data)
+	for room := true; room && len(d.Rest()) > 0; {
+		frame := d.Buffer()
+		room = len(frame) > requestHeaderSize && ahead.Add(frame[requestHeaderSize:])
+	}
+	c.server.state.Warm(&ahead)
+	return len(data) - len(d.Rest())
+}
+
+const requestHeaderSize = 8
 
 // hasRoom reports whether the connection's own limits allow another request.
 func (c *Conn) hasRoom() bool {

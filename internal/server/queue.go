@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/warren/internal/proto"
+	"example.com/warren/internal/state"
 )
 
 // request is one that awaits its reply.
@@ -24,6 +25,7 @@ type queue struct {
 	bytes    int
 	// largestWrite is about the most that the queued writes can add to a queued read's reply.
 	largestWrite int
+	warmed       int // requests at the front
 }
 
 func (q *queue) len() int { return q.requests.len() }
@@ -41,7 +43,7 @@ func (q *queue) push(r request, body []byte) {
 
 // pop removes the front. Its body is valid until the next push.
 func (q *queue) pop() (r request, body []byte) {
-	r = q.requests.pop(1)[0]
+	r, q.warmed = q.requests.pop(1)[0], max(q.warmed-1, 0)
 	if q.bytes -= r.cost; q.len() == 0 {
 		q.largestWrite = 0
 	}
@@ -49,6 +51,23 @@ func (q *queue) pop() (r request, body []byte) {
 }
 
 func (q *queue) localIsNext() bool { return q.len() > 0 && !q.requests.items[q.requests.head].logged }
+
+// warm looks ahead at the queued reads, unless it has already.
+func (q *queue) warm(st *state.State) {
+	if q.warmed > 0 {
+		return
+	}
+	var ahead state.Lookahead
+	bodies := q.bodies.items[q.bodies.head:]
+	for _, r := range q.requests.items[q.requests.head:] {
+		q.warmed++
+		if body := bodies[:r.bodySize]; !r.logged && !ahead.Add(body) {
+			break
+		}
+		bodies = bodies[r.bodySize:]
+	}
+	st.Warm(&ahead)
+}
 
 // fifo reuses one slice for a queue.
 type fifo[T any] struct {

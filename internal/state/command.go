@@ -76,7 +76,10 @@ func (s *State) Apply(term uint64, timeMs int64, batch []byte, sink Sink) {
 		s.openEpoch()
 	}
 	s.sink, s.timeMs = sink, timeMs
-	for d := proto.NewDecoder(batch); len(d.Rest()) > 0; {
+	for d, cold := proto.NewDecoder(batch), len(batch); len(d.Rest()) > 0; {
+		if len(d.Rest()) <= cold {
+			cold = s.warmCommands(d.Rest())
+		}
 		s.applyCommand(&d)
 	}
 	s.forgetCaller()

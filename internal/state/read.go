@@ -222,6 +222,10 @@ func (s *State) ReplySize(op proto.Op, body []byte) int {
 }
 
 func (s *State) nodeReplySize(op proto.Op, path string) int {
+	const smallNode = 2 << 10
+	if op == proto.OpGetData && s.tree.Largest() <= smallNode {
+		return 4 + smallNode + proto.StatSize // Not worth a lookup.
+	}
 	switch f := s.find(path); {
 	case f.Node == nil:
 		return 0

@@ -1,0 +1,52 @@
+package state
+
+import (
+	"example.com/warren/internal/proto"
+	"example.com/warren/internal/tree"
+)
+
+// Lookahead gathers the paths of requests that are about to be served, for Warm.
+type Lookahead struct {
+	paths [tree.WarmBatch]string
+	n     int
+}
+
+// Add takes a request's body, which mostly begins with a path, and reports whether there is room for more.
+func (l *Lookahead) Add(body []byte) bool {
+	d := proto.NewDecoder(body)
+	l.paths[l.n] = d.Path()
+	l.n++
+	return l.n < len(l.paths)
+}
+
+// Warm makes the coming lookups quicker. It changes nothing.
+func (s *State) Warm(l *Lookahead) {
+	if l.n > 1 {
+		s.tree.Warm(l.paths[:l.n])
+	}
+}
+
+// warmCommands warms the requests at the start of batch, and returns how many bytes it left for later.
+func (s *State) warmCommands(batch []byte) (left int) {
+	var ahead Lookahead
+	d := proto.NewDecoder(batch)
+	for room := true; room && len(d.Rest()) > 0; {
+		switch Kind(d.Byte()) {
+		case Request:
+			d.Int()
+			room = ahead.Add(d.Buffer())
+		case setCaller:
+			d.Take(callerSize)
+			for range 2 * d.Count(8) {
+				d.Buffer()
+			}
+		default:
+			room = false
+		}
+	}
+	s.Warm(&ahead)
+	return len(d.Rest())
+}
+
+// callerSize is the length of a caller's session, connection and flags.
+const callerSize = 20
