@@ -159,23 +159,18 @@ func (r *replay) build(zxid int64) (*state.State, error) {
 			t.endSession(owner, r.last)
 		}
 	}
-	t.nodes, t.ephemerals = nil, nil
 	b := state.NewBuilder()
 	for _, id := range slices.Sorted(maps.Keys(t.sessions)) {
 		b.AddSession(state.Session{ID: id, TimeoutMs: t.sessions[id], Password: sessionPassword(id)})
 	}
-	for i, n := range t.order {
-		t.order[i] = nil
-		if n.Path == "" {
-			continue
-		}
+	for n := range t.drain {
 		if n.ACL == nil {
 			return nil, fmt.Errorf("the ACL of %q is neither in the snapshot nor in the logs", n.Path)
 		}
 		if kind, ttlMs := KindOf(n.Owner); kind == TTL {
 			n.Owner = ttlOwner | ttlMs
 		}
-		if err := b.AddNode(n.Node); err != nil {
+		if err := b.AddNode(n); err != nil {
 			return nil, err
 		}
 	}

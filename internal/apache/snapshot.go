@@ -1,13 +1,11 @@
 package apache
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
 	"example.com/warren/internal/proto"
-	"example.com/warren/internal/state"
 )
 
 const (
@@ -48,45 +46,35 @@ func readSnapshot(name string, r io.Reader) (*snapshot, error) {
 		id := s.long()
 		snap.tree.sessions[id] = s.int()
 	}
-	acls := map[int64][]proto.ACL{openACLKey: proto.OpenACL()}
 	for n := s.int(); n > 0 && s.err == nil; n-- {
 		key := s.long()
-		acls[key] = s.acls()
+		snap.tree.shelf.acls[key] = s.acls()
 	}
-	snap.readNodes(s, acls)
+	readNodes(s, &snap.tree.shelf)
 	readSeal(s)
 	snap.readTrailers(s)
 	if s.err != nil {
 		return nil, &Damage{name, s.offset(), s.err}
 	}
+	snap.reaches = max(snap.reaches, snap.tree.survey())
 	return snap, nil
 }
 
-func (snap *snapshot) readNodes(s *stream, acls map[int64][]proto.ACL) {
+func readNodes(s *stream, to *shelf) {
+	var record []byte
 	for {
-		path := s.text()
-		if path == endMark || s.err != nil {
+		path := s.buffer()
+		if string(path) == endMark || s.err != nil {
 			return
 		}
-		if path == "" {
-			path = "/"
-		}
-		data := bytes.Clone(s.buffer())
-		d := proto.NewDecoder(s.take(nodeTailSize))
-		// The table is written before the nodes, so it can lack a key. The log then has the list.
-		n := state.Node{
-			Path: path, Data: data, ACL: acls[d.Long()],
-			Czxid: d.Long(), Mzxid: d.Long(), Ctime: d.Long(), Mtime: d.Long(),
-			Version: d.Int(), Creates: d.Int(), Aversion: d.Int(), Owner: d.Long(), Pzxid: d.Long(),
-		}
-		if path[0] != '/' {
+		if path == nil || len(path) > 0 && path[0] != '/' {
 			s.fail(fmt.Errorf("%.100q is not a path", path))
 			return
 		}
-		snap.tree.put(n)
-		if path != proto.ConfigPath { // Its mzxid is the version of the configuration.
-			snap.reaches = max(snap.reaches, n.Mzxid, n.Pzxid)
-		}
+		record = proto.AppendBuffer(record[:0], path)
+		record = proto.AppendBuffer(record, s.buffer())
+		record = append(record, s.take(nodeTailSize)...)
+		to.add(record)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 const unknownCversion = -1
 
 type node struct {
-	state.Node // A nil ACL is one that the snapshot's table lacked.
+	state.Node // A nil ACL is one that the snapshot's table lacked. A deleted node has no path.
 	content    [charsets]uint32
 }
 
@@ -19,9 +19,11 @@ type node struct {
 // already shows some of them. Every rule overwrites, none counts, so each node
 // is right once the last transaction that touched it has been applied.
 type tree struct {
+	// A node is on the shelf until a transaction touches it, and in nodes from then on.
+	shelf shelf
 	nodes map[string]*node
-	// order has the nodes as they arrived, so parents first. A deleted one has no path.
-	order      []*node
+	// created has the nodes that the logs made, so parents first.
+	created    []*node
 	sessions   map[int64]int32
 	ephemerals map[int64]map[*node]struct{}
 	digest     digester
@@ -31,6 +33,7 @@ type tree struct {
 
 func newTree() *tree {
 	return &tree{
+		shelf:      newShelf(),
 		nodes:      map[string]*node{},
 		sessions:   map[int64]int32{},
 		ephemerals: map[int64]map[*node]struct{}{},
@@ -41,7 +44,7 @@ func newTree() *tree {
 // addBuiltins adds what a new server starts with. 3.4 has no configuration node.
 func (t *tree) addBuiltins() {
 	for _, path := range []string{"/", proto.SystemPath, proto.QuotaPath, proto.ConfigPath} {
-		if t.nodes[path] != nil {
+		if t.find(path) != nil {
 			continue
 		}
 		n := state.Node{Path: path, Data: []byte{}, ACL: proto.OpenACL()}
@@ -52,15 +55,61 @@ func (t *tree) addBuiltins() {
 	}
 }
 
+// survey sums and lists the nodes on the shelf, and returns the highest zxid among them.
+func (t *tree) survey() (highest int64) {
+	var n node
+	for at, fields := range t.shelf.records() {
+		n.Node = fields
+		t.digest.hashContent(&n)
+		t.digest.add(&n)
+		if kind, _ := KindOf(n.Owner); kind == Ephemeral || !t.shelf.list(at, n.Path) {
+			t.track(t.shelf.standIn(at, fields))
+		}
+		if n.Path != proto.ConfigPath { // Its mzxid is the version of the configuration.
+			highest = max(highest, n.Mzxid, n.Pzxid)
+		}
+	}
+	return highest
+}
+
+func (t *tree) find(path string) *node {
+	n := t.nodes[path]
+	if n == nil {
+		if n = t.shelf.take(path); n != nil {
+			t.track(n)
+		}
+	}
+	return n
+}
+
+// drain yields the nodes, parents first, and uses the tree up.
+func (t *tree) drain(yield func(state.Node) bool) {
+	t.nodes, t.ephemerals = nil, nil
+	for n := range t.shelf.drain {
+		if n.Path != "" && !yield(n) {
+			return
+		}
+	}
+	for i, n := range t.created {
+		if t.created[i] = nil; n.Path != "" && !yield(n.Node) {
+			return
+		}
+	}
+}
+
 func (t *tree) put(fields state.Node) {
-	if old := t.nodes[fields.Path]; old != nil {
+	if old := t.find(fields.Path); old != nil {
 		t.drop(old)
 	}
 	n := &node{Node: fields}
-	t.nodes[n.Path] = n
-	t.order = append(t.order, n)
-	t.digest.hashContent(n)
+	t.created = append(t.created, n)
+	t.track(n)
 	t.digest.add(n)
+}
+
+func (t *tree) track(n *node) {
+	t.nodes[n.Path] = n
+	t.digest.hashContent(n)
 	if kind, _ := KindOf(n.Owner); kind == Ephemeral {
 		if t.ephemerals[n.Owner] == nil {
 			t.ephemerals[n.Owner] = map[*node]struct{}{}
@@ -78,7 +127,7 @@ func (t *tree) drop(n *node) {
 
 // edit changes a node if it exists. One that does not is deleted later in the log.
 func (t *tree) edit(path string, change func(*node)) (found bool) {
-	n := t.nodes[path]
+	n := t.find(path)
 	if n == nil {
 		return false
 	}
@@ -139,7 +188,7 @@ func (t *tree) create(txn *Txn, c *Change) {
 func (t *tree) delete(path string, zxid int64) {
 	parentPath, _ := proto.SplitPath(path)
 	t.edit(parentPath, func(parent *node) { parent.Pzxid = max(parent.Pzxid, zxid) })
-	if n := t.nodes[path]; n != nil {
+	if n := t.find(path); n != nil {
 		t.drop(n)
 	}
 }

@@ -27,10 +27,8 @@ func (s Site) Inspect(c *Console, view View) error {
 		var observer replica.Observer
 		if view.Log {
 			observer = p
-		} else {
-			c.begin("reading "+s.DataDir, -1, false)
 		}
-		ledger, recovered, err := s.replay(observer)
+		ledger, recovered, err := s.replay(c, observer)
 		if errors.Is(err, errNoData) {
 			return s.inspectUnfounded(c, view, p, err)
 		} else if err != nil {

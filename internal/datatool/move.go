@@ -67,9 +67,7 @@ func (s Site) Import(c *Console, force bool) error {
 
 // State is a stopped server's, with every write in its log.
 func (s Site) State(c *Console) (*state.State, error) {
-	defer c.end()
-	c.begin("reading "+s.DataDir, -1, false)
-	ledger, _, err := s.replay(nil)
+	ledger, _, err := s.replay(c, nil)
 	if err != nil {
 		return nil, err
 	}

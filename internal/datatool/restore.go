@@ -87,8 +87,7 @@ func (s Site) Restore(c *Console, backup string, how Restart) error {
 // Recover says what founding a new ensemble from this server alone may lose and, with force, prepares that.
 func (s Site) Recover(c *Console, how Restart) error {
 	defer c.end()
-	c.begin("reading "+s.DataDir, -1, false)
-	ledger, recovered, err := s.replay(nil)
+	ledger, recovered, err := s.replay(c, nil)
 	if errors.Is(err, errNoData) && exists(s.seedPath()) {
 		return fmt.Errorf("%s is prepared already; run `warren serve`", s.DataDir)
 	} else if err != nil {

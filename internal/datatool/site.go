@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -73,9 +74,9 @@ func (s Site) ownDirs() []string {
 
 func (s Site) scanApache() (*apache.Dir, error) { return apache.Scan(s.DataDir, s.DataLogDir) }
 
-func (s Site) openStore() (*store.Store, *store.Recovered, error) {
+func (s Site) openStore(log *slog.Logger) (*store.Store, *store.Recovered, error) {
 	st, recovered, err := store.OpenReadOnly(store.Options{
-		DataDir: filepath.Join(s.DataDir, ownSubdir), LogDir: filepath.Join(s.DataLogDir, ownSubdir),
+		DataDir: filepath.Join(s.DataDir, ownSubdir), LogDir: filepath.Join(s.DataLogDir, ownSubdir), Logger: log,
 	})
 	switch {
 	case errors.Is(err, store.ErrLocked):
@@ -97,19 +98,21 @@ var errNoData = errors.New("holds no Warren data")
 
 // replay rebuilds a stopped server's state from its whole log. The stored
 // commit index can trail acknowledged writes, so it is no place to stop.
-func (s Site) replay(observer replica.Observer) (*replica.Ledger, *store.Recovered, error) {
-	st, recovered, err := s.openStore()
+func (s Site) replay(c *Console, observer replica.Observer) (*replica.Ledger, *store.Recovered, error) {
+	defer c.end()
+	st, recovered, err := s.openStore(slog.New(slog.NewTextHandler(c.Err, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer st.Close()
+	c.begin("reading "+s.DataDir, -1, false)
 	ledger, err := replica.Replay(st, recovered, math.MaxUint64, observer)
 	return ledger, recovered, err
 }
 
 // hasOwnData counts damaged data too. It fails if the server is running.
 func (s Site) hasOwnData() (bool, error) {
-	st, _, err := s.openStore()
+	st, _, err := s.openStore(nil)
 	switch {
 	case err == nil:
 		return true, st.Close()

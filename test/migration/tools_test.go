@@ -20,7 +20,7 @@ const (
 var must = harness.Must
 
 // warren runs the command, and returns all that it printed if it exits with the status wanted.
-func warren(t *testing.T, status int, args ...string) string {
+func warren(t testing.TB, status int, args ...string) string {
 	t.Helper()
 	binary, err := harness.WarrenBinary()
 	must(t, err)
@@ -36,7 +36,7 @@ func warren(t *testing.T, status int, args ...string) string {
 	return out.String()
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -45,14 +45,14 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func patient(t *testing.T) context.Context {
+func patient(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	t.Cleanup(cancel)
 	return ctx
 }
 
 // connect logs in as the superuser. The session outlives the test, so that no Close waits for a dead server.
-func connect(t *testing.T, hosts string, options ...zk.Option) *zk.Client {
+func connect(t testing.TB, hosts string, options ...zk.Option) *zk.Client {
 	t.Helper()
 	client, err := zk.Connect(patient(t), hosts, append(options, zk.DigestAuth("super", "test"), zk.SessionTimeout(harness.Patience))...)
 	must(t, err)
@@ -60,14 +60,14 @@ func connect(t *testing.T, hosts string, options ...zk.Option) *zk.Client {
 	return client
 }
 
-func create(t *testing.T, client *zk.Client, path, data string, options ...zk.CreateOption) zk.Node {
+func create(t testing.TB, client *zk.Client, path, data string, options ...zk.CreateOption) zk.Node {
 	t.Helper()
 	node, err := client.Create(patient(t), path, []byte(data), options...)
 	must(t, err)
 	return node
 }
 
-func exists(t *testing.T, client *zk.Client, path string) bool {
+func exists(t testing.TB, client *zk.Client, path string) bool {
 	t.Helper()
 	must(t, client.Sync(patient(t), "/"))
 	stat, err := client.Exists(patient(t), path)
@@ -76,7 +76,7 @@ func exists(t *testing.T, client *zk.Client, path string) bool {
 }
 
 // refusesToStart returns the log of a server that stops by itself.
-func refusesToStart(t *testing.T, m *harness.Member) string {
+func refusesToStart(t testing.TB, m *harness.Member) string {
 	t.Helper()
 	before := len(m.Log())
 	must(t, m.Start())
