@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"strings"
 
 	"example.com/warren/internal/proto"
@@ -42,8 +43,12 @@ func (c *Conn) signIn(r request, body []byte) {
 }
 
 func (c *Conn) whoAmI() []byte {
-	reply := proto.AppendInt(nil, int32(len(c.caller.Identities)))
-	for _, identity := range c.caller.Identities {
+	identities := c.caller.Identities
+	if c.principal.Super {
+		identities = append(slices.Clip(identities), proto.Identity{Scheme: "super"})
+	}
+	reply := proto.AppendInt(nil, int32(len(identities)))
+	for _, identity := range identities {
 		reply = proto.AppendString(proto.AppendString(reply, identity.Scheme), userOf(identity))
 	}
 	return reply
