@@ -1,0 +1,170 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/warren/internal/proto"
+)
+
+type watchKind uint8
+
+const (
+	dataWatch watchKind = 1 << iota
+	childWatch
+	persistentWatch
+	recursiveWatch
+)
+
+type event struct {
+	zxid int64
+	kind proto.EventType
+	path string
+}
+
+func (e event) String() string {
+	return fmt.Sprintf("event %d on %s at zxid %#x", e.kind, e.path, e.zxid)
+}
+
+// watcher works out from the journal which events one connection is owed.
+type watcher struct {
+	journal *journal
+	watches map[string]watchKind
+	// owed lists the events up to zxid that have not arrived.
+	zxid int64
+	owed []event
+}
+
+func (w *watcher) advance(to int64) {
+	for _, zxid := range w.journal.between(w.zxid, to) {
+		if len(w.watches) == 0 {
+			break
+		}
+		for _, c := range w.journal.byZxid[zxid] {
+			switch c.Type {
+			case proto.ChangeData:
+				w.fire(event{zxid, proto.EventDataChanged, c.Path}, dataWatch)
+			case proto.ChangeCreated:
+				w.fire(event{zxid, proto.EventCreated, c.Path}, dataWatch)
+				w.fire(event{zxid, proto.EventChildrenChanged, parentOf(c.Path)}, childWatch)
+			case proto.ChangeDeleted:
+				w.fire(event{zxid, proto.EventDeleted, c.Path}, dataWatch|childWatch)
+				w.fire(event{zxid, proto.EventChildrenChanged, parentOf(c.Path)}, childWatch)
+			}
+		}
+	}
+	w.zxid = max(w.zxid, to)
+}
+
+func (w *watcher) fire(e event, oneShot watchKind) {
+	watched := w.watches[e.path]&(oneShot|persistentWatch) != 0
+	w.remove(e.path, oneShot)
+	for path := e.path; !watched && e.kind != proto.EventChildrenChanged; path = parentOf(path) {
+		if watched = w.watches[path]&recursiveWatch != 0; path == "/" {
+			break
+		}
+	}
+	if watched {
+		w.owed = append(w.owed, e)
+	}
+}
+
+func (w *watcher) remove(path string, kinds watchKind) {
+	if left := w.watches[path] &^ kinds; left != 0 {
+		w.watches[path] = left
+	} else {
+		delete(w.watches, path)
+	}
+}
+
+var removedKinds = map[proto.WatchType]watchKind{
+	proto.WatchChildren: childWatch, proto.WatchData: dataWatch, proto.WatchAny: ^watchKind(0),
+	proto.WatchPersistent: persistentWatch, proto.WatchRecursive: recursiveWatch,
+}
+
+// follow sets the watches that an answered request asked for, and returns the catch-up events that it should have had.
+func (w *watcher) follow(r *request) (missed []event) {
+	d := proto.NewDecoder(r.body)
+	if r.code != proto.OK && (r.op != proto.OpExists || r.code != proto.NoNode) {
+		return nil
+	}
+	switch r.op {
+	case proto.OpExists, proto.OpGetData:
+		if path := d.Path(); d.Bool() {
+			w.watches[path] |= dataWatch
+		}
+	case proto.OpGetChildren, proto.OpGetChildren2:
+		if path := d.Path(); d.Bool() {
+			w.watches[path] |= childWatch
+		}
+	case proto.OpAddWatch:
+		if path := d.Path(); d.Int() == proto.AddWatchRecursive {
+			w.watches[path] |= recursiveWatch
+		} else {
+			w.watches[path] |= persistentWatch
+		}
+	case proto.OpRemoveWatches:
+		w.remove(d.Path(), removedKinds[proto.WatchType(d.Int())])
+	case proto.OpSetWatches, proto.OpSetWatches2:
+		return w.restore(&d)
+	}
+	return nil
+}
+
+func (w *watcher) restore(d *proto.Decoder) (missed []event) {
+	const data, exist, child = 0, 1, 2
+	seen := d.Long()
+	for list, kind := range []watchKind{dataWatch, dataWatch, childWatch, persistentWatch, recursiveWatch} {
+		for _, path := range d.Texts() {
+			switch node := w.journal.node(path, w.zxid); {
+			case node == nil && (list == data || list == child):
+				missed = append(missed, event{-1, proto.EventDeleted, path})
+			case node != nil && list == exist:
+				missed = append(missed, event{-1, proto.EventCreated, path})
+			case list == data && node.Stat.Mzxid > seen:
+				missed = append(missed, event{-1, proto.EventDataChanged, path})
+			case list == child && (node.Stat.Czxid > seen ||
+				upTo(w.journal.nodes[path].childZxids, w.zxid) > upTo(w.journal.nodes[path].childZxids, seen)):
+				missed = append(missed, event{-1, proto.EventChildrenChanged, path})
+			default:
+				w.watches[path] |= kind
+			}
+		}
+	}
+	return missed
+}
+
+// checkWatches stops at a connection's first failure, since the model is then out of step.
+func (h *History) checkWatches(c *Conn) {
+	w := watcher{journal: &h.journal, watches: map[string]watchKind{}}
+	var caughtUp []event
+	for _, a := range c.arrivals {
+		if a.Xid == proto.XidEvent {
+			d := proto.NewDecoder(a.body)
+			kind, _, path := proto.EventType(d.Int()), d.Int(), d.Path()
+			e := event{a.Zxid, kind, path}
+			switch w.advance(e.zxid); {
+			case e.zxid == -1:
+				caughtUp = append(caughtUp, e)
+			case len(w.owed) > 0 && w.owed[0] == e:
+				w.owed = w.owed[1:]
+			case slices.Contains(w.owed, e):
+				h.fail("watch-order", "%v got %v before %v", c, e, w.owed[0])
+				return
+			default:
+				h.fail("watch-once", "%v got %v, for which it had no watch", c, e)
+				return
+			}
+		} else if r := a.request; r != nil && r.zxid != 0 {
+			if w.advance(r.zxid); len(w.owed) > 0 {
+				h.fail("watch-before-reply", "%v was answered before %v", r, w.owed[0])
+				return
+			}
+			if missed := w.follow(r); !slices.Equal(missed, caughtUp) {
+				h.fail("watch-catch-up", "%v brought %v, not %v", r, caughtUp, missed)
+				return
+			}
+			caughtUp = nil
+		}
+	}
+}
