@@ -102,6 +102,8 @@ func (h *History) outcome(w write, zxid int64) proto.Code {
 			return proto.NoNode
 		case node != nil && !w.sequential:
 			return proto.NodeExists
+		case !builtIn(parent) && h.journal.node(parent, zxid).Stat.EphemeralOwner != 0:
+			return proto.NoChildrenForEphemerals
 		}
 		return proto.OK
 	}
