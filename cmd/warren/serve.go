@@ -83,11 +83,11 @@ func serve(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)
 	}
-	node.TuneCollector()
 	n, err := node.Start(cfg, node.Options{Logger: log, Audit: cmd.OutOrStdout()})
 	if failure, ok := errors.AsType[*node.StartError](err); ok {
 		return exitError{int(failure.Stage), err}
 	}
+	go node.TuneCollector()
 	started := []any{"data", cfg.DataDir}
 	if l := n.Listeners.SecureClient; l != nil {
 		started = append(started, "secureClients", l.Addr().String())

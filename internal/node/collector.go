@@ -11,13 +11,14 @@ import (
 // a large tree, whose nodes cost little to scan, and collects too often on a small one.
 const (
 	minHeadroom     = 32 << 20
-	headroomPercent = 15
+	headroomPercent = 12
 )
 
 // TuneCollector keeps the process's garbage collector at a headroom that suits
-// a server, unless GOGC is set. Call it once.
+// a server, unless GOGC is set. Call it once, after the start, whose garbage it frees.
 func TuneCollector() {
 	if os.Getenv("GOGC") == "" {
+		debug.FreeOSMemory()
 		retune(0)
 	}
 }

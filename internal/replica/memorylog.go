@@ -2,6 +2,7 @@ package replica
 
 import (
 	"math"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -24,6 +25,8 @@ type memoryLog struct {
 	r         *Replica
 	bytes     int
 	compactAt int
+	// compactBy frees what a replay or a lagging peer held, even if nothing more is written.
+	compactBy time.Duration
 }
 
 func newMemoryLog(r *Replica, ledger *Ledger, hard store.HardState, entries []*pb.Entry) *memoryLog {
@@ -83,10 +86,14 @@ func (l *memoryLog) Snapshot() (*pb.Snapshot, error) {
 	return raftSnapshot(newest.Index, newest.Term, newest.conf), nil
 }
 
-func (l *memoryLog) compact() {
-	if l.bytes < l.compactAt {
-		return
+func (l *memoryLog) compactIfDue() {
+	if l.bytes >= l.compactAt || l.r.env.Now() >= l.compactBy {
+		l.compact()
 	}
+}
+
+func (l *memoryLog) compact() {
+	l.compactBy = l.r.env.Now() + 5*time.Second
 	r, keep := l.r, keptLogBytes
 	if r.opts.MemoryLogBytes != 0 {
 		keep = r.opts.MemoryLogBytes

@@ -27,7 +27,7 @@ type proposals struct {
 	mu       sync.Mutex
 	closed   [][]byte // full batches that have no number yet
 	gathered []byte
-	sizeHint int
+	spare    [][]byte // the buffers of applied batches
 	backlog  atomic.Int64
 
 	seq         uint64
@@ -51,7 +51,7 @@ func (r *Replica) Submit(commands []byte) {
 	p.mu.Lock()
 	first := p.gathered == nil
 	if first {
-		p.gathered = make([]byte, entryHeaderSize, entryHeaderSize+max(p.sizeHint, len(commands)))
+		p.gathered = append(p.takeSpare(), make([]byte, entryHeaderSize)...)
 	}
 	p.gathered = append(p.gathered, commands...)
 	full := len(p.gathered) >= batchSize
@@ -61,6 +61,22 @@ func (r *Replica) Submit(commands []byte) {
 	p.mu.Unlock()
 	if first || full {
 		r.env.Wake()
+	}
+}
+
+func (p *proposals) takeSpare() (buffer []byte) {
+	if last := len(p.spare) - 1; last >= 0 {
+		buffer, p.spare = p.spare[last], p.spare[:last]
+	}
+	return buffer
+}
+
+// recycle is safe because Raft and the transport copy what they are given.
+func (p *proposals) recycle(entry []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.spare) < 2*eagerBatches && cap(entry) <= 8*batchSize {
+		p.spare = append(p.spare, entry[:0])
 	}
 }
 
@@ -75,7 +91,6 @@ func (p *proposals) take(partial bool) (entry []byte) {
 		entry, p.closed[0], p.closed = p.closed[0], nil, p.closed[1:]
 	case partial && p.gathered != nil:
 		entry, p.gathered = p.gathered, nil
-		p.sizeHint = len(entry) + len(entry)/4
 	}
 	return entry
 }
@@ -126,6 +141,7 @@ func (p *proposals) dropApplied(r *Replica) {
 		done, now := p.unapplied[0], r.env.Now()
 		p.unapplied[0], p.unapplied = batch{}, p.unapplied[1:]
 		p.backlog.Add(int64(entryHeaderSize - len(done.entry)))
+		p.recycle(done.entry)
 		p.sent = max(p.sent-1, 0)
 		p.resendAt, p.resendAfter = now+firstResend, firstResend
 		r.opts.Observe(CommitTime, now-done.at)

@@ -244,6 +244,7 @@ func (r *Replica) settle(ledger *Ledger, snapshot store.Snapshot, hard store.Har
 		return
 	}
 	r.drainRaft() // Replay the log, so that the membership below is the latest known.
+	r.memory.compact()
 	if len(r.opts.Members) == 0 && len(r.ledger.Membership.voters()) > 1 {
 		r.fail(fmt.Errorf("the data directory belongs to an ensemble of %d voters, but the settings have no server.N lines; "+
 			"restore them, or run `warren recover` to go on alone", len(r.ledger.Membership.voters())))
@@ -255,7 +256,7 @@ func (r *Replica) settle(ledger *Ledger, snapshot store.Snapshot, hard store.Har
 func (r *Replica) adopt(ledger *Ledger, snapshot store.Snapshot) {
 	r.ledger = ledger
 	r.snapshots.newest = snapshotOf(snapshot, ledger.Membership)
-	r.snapshots.bytes, r.snapshots.txns = 0, 0
+	r.snapshots.restart(ledger)
 	r.host.Lock()
 	r.host.Replaced(ledger.State)
 	r.host.Unlock()
@@ -277,6 +278,7 @@ func (r *Replica) Tick() {
 		r.tickElection()
 		r.proposals.tick(r)
 		r.compareDigests()
+		r.memory.compactIfDue()
 		r.tickDuties()
 		r.steering.due = true
 	}
@@ -351,7 +353,7 @@ func (r *Replica) apply(entries []*pb.Entry) {
 		r.announce()
 	}
 	r.host.Flush()
-	r.memory.compact()
+	r.memory.compactIfDue()
 }
 
 // deliver hands on the messages that waited for a write or an apply.

@@ -10,9 +10,11 @@ import (
 )
 
 const (
-	// A snapshot is due after minSnapshotBytes of log, or more if the state is
-	// larger, so that snapshots cost a fixed share of the writing.
-	minSnapshotBytes = 64 << 20
+	// A snapshot is due once the log is a fifth the size of the last one's state, which
+	// keeps restarts short. Under heavy writing it waits, up to the full size, so
+	// that snapshots are being written for only a fifth of the time.
+	minSnapshotBytes = 32 << 20
+	snapshotShare    = 5
 	nodeOverhead     = 40
 	snapshotRetry    = 10 * time.Second
 	// pinTime is how long after a peer's last interest its snapshot and the log after it are kept.
@@ -40,6 +42,8 @@ func snapshotOf(file store.Snapshot, m Membership) snapshotInfo {
 type snapshots struct {
 	newest      snapshotInfo
 	bytes, txns int64 // applied since the last one began
+	stateBytes  int64 // about what it held
+	restUntil   time.Duration
 	writing     bool
 	wanted      bool // by a peer or an operator
 	retryAt     time.Duration
@@ -74,11 +78,14 @@ func (r *Replica) snapshotDue() bool {
 		r.opts.SnapshotBytes > 0 && s.bytes >= r.opts.SnapshotBytes {
 		return true
 	}
-	if s.bytes < minSnapshotBytes {
-		return false
-	}
-	counts := r.ledger.State.Counts()
-	return s.bytes >= counts.DataBytes+nodeOverhead*int64(counts.Nodes)
+	return s.bytes >= minSnapshotBytes && (s.bytes >= s.stateBytes ||
+		s.bytes >= s.stateBytes/snapshotShare && r.env.Now() >= s.restUntil)
+}
+
+// restart counts from a snapshot of the ledger as it is now.
+func (s *snapshots) restart(l *Ledger) {
+	counts := l.State.Counts()
+	s.bytes, s.txns, s.stateBytes = 0, 0, counts.DataBytes+nodeOverhead*int64(counts.Nodes)
 }
 
 func (r *Replica) considerSnapshot() {
@@ -98,13 +105,15 @@ func (r *Replica) considerSnapshot() {
 	write := r.ledger.freeze()
 	r.host.Unlock()
 	bytes, txns := s.bytes, s.txns
-	s.writing, s.bytes, s.txns = true, 0, 0
+	s.writing = true
+	s.restart(r.ledger)
 	r.env.Background(SnapshotLane, func() func() {
 		start := r.env.Now()
 		file, err := r.store.WriteSnapshot(index, term, write)
-		r.opts.Observe(SnapshotTime, r.env.Now()-start)
+		took := r.env.Now() - start
+		r.opts.Observe(SnapshotTime, took)
 		return func() {
-			s.writing = false
+			s.writing, s.restUntil = false, start+snapshotShare*took
 			if err != nil {
 				r.log.Error("cannot write a snapshot; the log will grow until one succeeds", "err", err)
 				s.bytes, s.txns, s.retryAt = s.bytes+bytes, s.txns+txns, r.env.Now()+snapshotRetry
