@@ -28,6 +28,12 @@ type login struct {
 // addLoginFlags returns a function that connects as the flags say.
 func addLoginFlags(cmd *cobra.Command) func(ctx context.Context, hosts string) (*zk.Client, error) {
 	var l login
+	l.addFlags(cmd)
+	cmd.Flags().DurationVar(&l.wait, "connect-timeout", 10*time.Second, "how long to try to connect")
+	return l.connect
+}
+
+func (l *login) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&l.auth, "auth", "", "log in as `digest:USER:PASSWORD`, or sasl:USER:PASSWORD for DIGEST-MD5")
 	flags.StringVar(&l.authFile, "auth-file", "", "read the value of --auth from `FILE`, out of sight of ps")
@@ -35,26 +41,34 @@ func addLoginFlags(cmd *cobra.Command) func(ctx context.Context, hosts string) (
 	flags.StringVar(&l.caFile, "tls-ca", "", "trust the PEM certificates in `FILE`, not the system's; implies --tls")
 	flags.StringVar(&l.certFile, "tls-cert", "", "present the PEM certificate in `FILE`; implies --tls")
 	flags.StringVar(&l.keyFile, "tls-key", "", "`FILE` with the certificate's key, if that is not in the same file")
-	flags.DurationVar(&l.wait, "connect-timeout", 10*time.Second, "how long to try to connect")
 	cmd.MarkFlagsMutuallyExclusive("auth", "auth-file")
-	return l.connect
 }
 
 func (l *login) connect(ctx context.Context, hosts string) (*zk.Client, error) {
+	options, err := l.options()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.wait)
+	defer cancel()
+	return zk.Connect(ctx, hosts, options...)
+}
+
+func (l *login) wantsTLS() bool { return l.useTLS || l.caFile+l.certFile+l.keyFile != "" }
+
+func (l *login) options() ([]zk.Option, error) {
 	options, err := l.credential()
 	if err != nil {
 		return nil, err
 	}
-	if l.useTLS || l.caFile+l.certFile+l.keyFile != "" {
+	if l.wantsTLS() {
 		settings, err := l.tlsConfig()
 		if err != nil {
 			return nil, err
 		}
 		options = append(options, zk.TLS(settings))
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.wait)
-	defer cancel()
-	return zk.Connect(ctx, hosts, options...)
+	return options, nil
 }
 
 func (l *login) credential() ([]zk.Option, error) {

@@ -46,7 +46,7 @@ func Load(path string, flags *Flags, environ []string) (*Config, error) {
 		name, text, _ := strings.Cut(pair, "=")
 		env[name] = text
 	}
-	jvm, err := jvmEntries(env)
+	jvm, err := jvmEntries(env, "SERVER_JVMFLAGS")
 	if err != nil {
 		return nil, err
 	}

@@ -86,9 +86,9 @@ func fileEntries(path string) ([]entry, error) {
 }
 
 // jvmEntries reads the -D flags in the order that zkServer.sh gives them to Java.
-func jvmEntries(env map[string]string) ([]entry, error) {
+func jvmEntries(env map[string]string, own string) ([]entry, error) {
 	var entries []entry
-	for _, name := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
+	for _, name := range []string{own, "JVMFLAGS"} {
 		// zkServer.sh only splits at white space, so quotes and backslashes are part of a value.
 		for word := range strings.FieldsSeq(env[name]) {
 			property, isProperty := strings.CutPrefix(word, "-D")

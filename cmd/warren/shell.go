@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/warren/internal/config"
+	"example.com/warren/internal/shell"
+	"example.com/warren/zk"
+)
+
+func init() { commands = append(commands, shellCommand) }
+
+func shellCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "shell [flags] [COMMAND]",
+		Short: "Read and change nodes, with zkCli's commands",
+		Long: "Shell runs one command, or those typed or piped in. Its flags come before the command,\n" +
+			"and may have one dash, as zkCli's do. The commands are:\n\n" + shell.Commands(),
+		DisableFlagParsing: true,
+	}
+	var options shell.Options
+	var l login
+	l.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&options.Hosts, "server", "localhost:2181", "connect to `HOSTS`: host:port[,host:port...][/chroot]")
+	flags.BoolVar(&options.JSON, "json", false, "print results, events and errors as lines of JSON")
+	flags.BoolVar(&options.WaitForConnection, "waitforconnection", false, "keep trying the servers for the whole timeout")
+	flags.StringVar(&options.HistoryFile, "history", defaultHistoryFile(), "keep typed lines in `FILE`; empty for none")
+	timeout := flags.Int32("timeout", 30000, "session timeout in `milliseconds`")
+	readOnly := flags.BoolP("read-only", "r", false, "accept a server that is cut off from its quorum")
+	javaFile := flags.String("client-configuration", "", "read a Java client's TLS and SASL settings from `FILE`")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cmd.DisableFlagParsing = false
+		if err := errors.Join(flags.Parse(withTwoDashes(flags, args)), cmd.ValidateFlagGroups()); err != nil {
+			return err
+		}
+		if flags.Changed("help") {
+			return cmd.Help()
+		}
+		if options.Timeout = time.Duration(*timeout) * time.Millisecond; *timeout <= 0 {
+			return errors.New("--timeout must be a positive number of milliseconds")
+		}
+		if *readOnly {
+			options.Client = append(options.Client, zk.AllowReadOnly())
+		}
+		if err := secureShell(cmd, &options, *javaFile, &l); err != nil {
+			return err
+		}
+		options.Stdin, options.Stdout, options.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+		if status := shell.Run(cmd.Context(), options, flags.Args()); status != 0 {
+			return exitError{status: status}
+		}
+		return nil
+	}
+	return cmd
+}
+
+// secureShell applies a Java client's settings, and then the flags, which win.
+func secureShell(cmd *cobra.Command, options *shell.Options, javaFile string, l *login) error {
+	java, err := config.LoadClient(javaFile, os.Getenv)
+	if err != nil {
+		return err
+	}
+	for _, warning := range java.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warren:", warning)
+	}
+	java.Secure = java.Secure && !l.wantsTLS()
+	if err := options.UseJavaSettings(java); err != nil {
+		return err
+	}
+	fromFlags, err := l.options()
+	options.Client = append(options.Client, fromFlags...)
+	return err
+}
+
+// withTwoDashes turns zkCli's -server into --server, and so on, up to the command.
+func withTwoDashes(flags *pflag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && strings.HasPrefix(args[i], "-"); i++ {
+		name, _, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		if len(name) > 1 {
+			args[i] = "--" + strings.TrimLeft(args[i], "-")
+		}
+		if flag := flags.Lookup(name); flag != nil && flag.NoOptDefVal == "" && !hasValue {
+			i++
+		}
+	}
+	return args
+}
+
+func defaultHistoryFile() string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "warren", "history")
+}
