@@ -162,7 +162,7 @@ func (s *State) execute(op proto.Op, body []byte) proto.Code {
 	d := proto.NewDecoder(body)
 	switch op {
 	case proto.OpSync:
-		s.reply = proto.AppendString(s.reply, d.Path())
+		s.reply = proto.AppendBuffer(s.reply, d.Buffer())
 		return decoded(&d)
 	case proto.OpCloseSession:
 		s.takeZxid()

@@ -13,12 +13,17 @@ func nextInMulti(d *proto.Decoder, w *write) bool {
 		return false
 	}
 	*w = write{}
-	if !w.decode(header.Op, d) || w.op == proto.OpSetACL || w.op == proto.OpDeleteTree || !w.validMode() {
+	if !w.decode(header.Op, d) || w.op == proto.OpSetACL || w.op == proto.OpDeleteTree {
 		d.Fail()
 	}
-	// Only in a multi does the mode alone make a container.
-	if w.mode == proto.ModeContainer && w.op != proto.OpCreateTTL {
+	// Only in a multi does the mode overrule the opcode.
+	switch {
+	case w.op != proto.OpCreateTTL && (w.ttlMode() || !w.validMode()):
+		d.Fail()
+	case w.mode == proto.ModeContainer:
 		w.op = proto.OpCreateContainer
+	case w.op == proto.OpCreateTTL && !w.ttlMode():
+		w.op = proto.OpCreate
 	}
 	return d.Err() == nil
 }

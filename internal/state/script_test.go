@@ -130,6 +130,9 @@ var opsByName = func() map[string]proto.Op {
 func encodeRequest(text string) (op proto.Op, b []byte) {
 	c := parseCall(text)
 	op, b = opsByName[c.verb], proto.AppendString(nil, c.path)
+	if c.path == "null" {
+		b = proto.AppendBuffer(nil, nil)
+	}
 	version := int32(c.number("v", -1))
 	switch op {
 	case proto.OpMulti, proto.OpMultiRead:

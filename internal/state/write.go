@@ -33,12 +33,15 @@ func (w *write) decode(op proto.Op, d *proto.Decoder) bool {
 		if op == proto.OpCreateTTL {
 			w.ttl = d.Long()
 		}
-	case proto.OpDelete, proto.OpCheck:
+	case proto.OpDelete:
 		w.path, w.version = d.Path(), d.Int()
+	// For the next three, Apache takes a null path for a bad one, not for a malformed record.
+	case proto.OpCheck:
+		w.path, w.version = borrow(d.Buffer()), d.Int()
 	case proto.OpSetData:
-		w.path, w.data, w.version = d.Path(), d.Buffer(), d.Int()
+		w.path, w.data, w.version = borrow(d.Buffer()), d.Buffer(), d.Int()
 	case proto.OpSetACL:
-		w.path, w.acl, w.version = d.Path(), takeACL(d), d.Int()
+		w.path, w.acl, w.version = borrow(d.Buffer()), takeACL(d), d.Int()
 	case proto.OpDeleteTree:
 		w.path, w.version, w.maxNodes = d.Path(), d.Int(), d.Int()
 	default:
@@ -50,6 +53,8 @@ func (w *write) decode(op proto.Op, d *proto.Decoder) bool {
 func (w *write) validMode() bool {
 	return w.mode >= proto.ModePersistent && w.mode <= proto.ModeSequentialTTL
 }
+
+func (w *write) ttlMode() bool { return w.mode == proto.ModeTTL || w.mode == proto.ModeSequentialTTL }
 
 func (w *write) expects(version int32) bool { return w.version == -1 || w.version == version }
 
@@ -108,7 +113,7 @@ func (s *State) permittedParent(path string, perm proto.Perm) (tree.ID, *tree.No
 
 // ownerFor checks a create's mode and gives the owner to store.
 func (s *State) ownerFor(w *write) (int64, proto.Code) {
-	ttlMode := w.mode == proto.ModeTTL || w.mode == proto.ModeSequentialTTL
+	ttlMode := w.ttlMode()
 	switch {
 	case !w.validMode():
 		return 0, proto.BadArguments
