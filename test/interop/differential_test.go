@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,7 @@ func differentialOptions(members int) harness.Options {
 		Members: members,
 		Config: []string{
 			"extendedTypesEnabled=true", "enforceQuota=true", "forceSync=no",
+			fmt.Sprint("minSessionTimeout=", sessionTimeout.Milliseconds()/2),
 			fmt.Sprint("maxSessionTimeout=", sessionTimeout.Milliseconds()),
 			// Apache's cache goes by the Stat, and so misses changes to quota statistics.
 			"maxResponseCacheSize=0",
@@ -242,9 +244,18 @@ func (c *comparison) requireCoverage() {
 	} {
 		wanted = append(wanted, code.String())
 	}
-	for _, text := range wanted {
-		if !strings.Contains(c.seen.String(), text) {
-			c.t.Errorf("no step gave %q", text)
+	for _, op := range []proto.Op{
+		proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL, proto.OpDelete, proto.OpExists,
+		proto.OpGetData, proto.OpSetData, proto.OpGetACL, proto.OpSetACL, proto.OpGetChildren, proto.OpGetChildren2,
+		proto.OpSync, proto.OpPing, proto.OpMulti, proto.OpMultiRead, proto.OpCheckWatches, proto.OpRemoveWatches,
+		proto.OpAuth, proto.OpSASL, proto.OpSetWatches, proto.OpSetWatches2, proto.OpAddWatch, proto.OpGetEphemerals,
+		proto.OpGetAllChildrenNumber, proto.OpWhoAmI, proto.OpCloseSession,
+	} {
+		wanted = append(wanted, fmt.Sprintf(`: %v( at z\d+)?: OK`, op))
+	}
+	for _, pattern := range wanted {
+		if !regexp.MustCompile(pattern).MatchString(c.seen.String()) {
+			c.t.Errorf("no step gave %q", pattern)
 		}
 	}
 	c.t.Logf("%d replies and events agree", strings.Count(c.seen.String(), "\n")-strings.Count(c.seen.String(), "settled at"))

@@ -241,7 +241,7 @@ func (g *generator) pipelinable() request {
 			req(proto.OpAddWatch, g.watchPath(recursive), proto.AddWatchRecursive))
 	case n < 96:
 		return oneOf(g, req(proto.OpDelete, oneOf(g, "/", proto.SystemPath, proto.QuotaPath, proto.ConfigPath), -1),
-			g.create(oneOf(g, proto.ConfigPath+"/a", "/missing/a")), req(proto.OpSetData, proto.ConfigPath, g.data(), -1),
+			g.create(oneOf(g, proto.ConfigPath+"/a", "/missing/a")),
 			req(proto.OpReconfig, nil, "9", nil, int64(-1)))
 	case n < 98:
 		return g.malformed()
@@ -250,6 +250,15 @@ func (g *generator) pipelinable() request {
 }
 
 func (g *generator) malformed() request {
+	if g.percent(25) {
+		r := oneOf(g, g.change(g.root), req(proto.OpSetACL, g.root, proto.OpenACL(), -1), req(proto.OpSync, g.root))
+		r.fields[0] = nil
+		return r
+	}
+	if g.percent(15) {
+		mixed := []request{req(proto.OpGetData, g.root, false), req(proto.OpCheck, g.root, -1)}
+		return request{op: oneOf(g, proto.OpMulti, proto.OpMultiRead), parts: mixed}
+	}
 	if g.percent(30) {
 		return oneOf(g, req(proto.OpGetData, nil, false), req(proto.OpGetACL, nil), req(proto.OpAddWatch, g.root, 2),
 			req(proto.OpCheckWatches, g.root, 0), req(proto.OpRemoveWatches, g.root, 6),

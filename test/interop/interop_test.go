@@ -94,9 +94,14 @@ func (p *program) expect(text string) {
 func (p *program) finish() {
 	p.t.Helper()
 	p.stdin.Close()
+	p.awaitEnd()
+	harness.Must(p.t, p.Wait())
+}
+
+func (p *program) awaitEnd() {
+	p.t.Helper()
 	select {
 	case <-p.Exited():
-		harness.Must(p.t, p.Wait())
 	case <-time.After(programLimit):
 		p.t.Fatalf("the program still runs after %v", programLimit)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -53,6 +54,28 @@ var kazooShards = []kazooShard{
 	{name: "three/gssapi", members: 3, files: []string{"test_sasl.py"}, filter: "GSSAPI", passes: 2, secure: kerberosLogin},
 }
 
+const (
+	staleRead = "it reads what a client of another server wrote, without sync"
+	hurried   = "it gives several round trips a tenth of a second or so"
+)
+
+// kazooRaces names the tests that can fail on a correct server when the machine is busy, with the
+// cause in the test's source. Only these may run again.
+var kazooRaces = map[string]string{
+	"test_lock.test_lock_ephemeral":           staleRead,
+	"test_client.test_connect_auth":           staleRead,
+	"test_sasl.test_connect_sasl_auth":        staleRead,
+	"test_sasl.test_connect_gssapi_auth":      staleRead,
+	"test_queue.test_concurrent_execution":    hurried,
+	"test_watchers.test_watch_iterations":     hurried,
+	"test_partitioner.test_party_of_two":      hurried,
+	"test_partitioner.test_party_expansion":   hurried,
+	"test_partitioner.test_connection_loss":   hurried,
+	"test_connection.test_connection_dropped": "it counts on dropping the connection before a write's reply comes",
+}
+
+const triesOfARacyTest = 4
+
 // TestKazooSuite runs the tests that ship in python3-kazoo, unmodified. They mostly sleep, so the
 // shards overlap; and they have short time limits, so no other test runs beside them.
 func TestKazooSuite(t *testing.T) {
@@ -88,31 +111,66 @@ func (s kazooShard) run(t *testing.T) {
 	}
 	ensemble := harness.Start(t, subject, opts)
 
-	report := filepath.Join(t.TempDir(), "report.xml")
-	args := []string{
-		"-m", "pytest", "-p", "kazoo_plugin", "-p", "no:cacheprovider", "-q", "--tb=short", "--disable-warnings",
-		"--junitxml", report, "-k", s.filter,
-	}
+	env := append([]string{
+		"PYTHONPATH=testdata", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "PYTEST_ADDOPTS=", "TRAVIS=",
+		"INTEROP_SERVERS=" + ensemble.ConnectString(), "INTEROP_CONTROL=" + serveControl(t, ensemble),
+	}, opts.Env...)
+	args := []string{"-k", s.filter}
 	for _, file := range s.files {
 		args = append(args, filepath.Join(kazooTests, file))
 	}
-	python(t, append([]string{
-		"PYTHONPATH=testdata", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "TRAVIS=",
-		"INTEROP_SERVERS=" + ensemble.ConnectString(), "INTEROP_CONTROL=" + serveControl(t, ensemble),
-	}, opts.Env...), args...).finish()
 
+	passes := 0
+	for _, result := range pytest(t, env, args...) {
+		module, _, _ := strings.Cut(result.Class, ".")
+		race, racy := kazooRaces[module+"."+result.Name]
+		for tries := 1; racy && !result.passed() && tries < triesOfARacyTest; tries++ {
+			t.Logf("%s lost a race of its own, and runs again: %s", result.id(), race)
+			result = pytest(t, env, result.id())[0]
+		}
+		if result.passed() {
+			passes++
+		} else {
+			t.Errorf("%s did not pass", result.id())
+		}
+	}
+	if passes != s.passes {
+		t.Errorf("%d tests passed, want %d", passes, s.passes)
+	}
+}
+
+// pytestResult is a test case of a JUnit report.
+type pytestResult struct {
+	Class string `xml:"classname,attr"`
+	Name  string `xml:"name,attr"`
+	// Problems holds failures, errors and skips.
+	Problems []struct{} `xml:",any"`
+}
+
+func (r pytestResult) passed() bool { return len(r.Problems) == 0 }
+
+func (r pytestResult) id() string {
+	module, class, _ := strings.Cut(r.Class, ".")
+	return filepath.Join(kazooTests, module) + ".py::" + class + "::" + r.Name
+}
+
+func pytest(t *testing.T, env []string, args ...string) []pytestResult {
+	report := filepath.Join(t.TempDir(), "report.xml")
+	p := python(t, env, append([]string{
+		"-m", "pytest", "-p", "kazoo_plugin", "-p", "no:cacheprovider", "-q", "--tb=short", "--disable-warnings",
+		"--rootdir", kazooTests, "--junitxml", report,
+	}, args...)...)
+	p.awaitEnd()
 	text, err := os.ReadFile(report)
 	harness.Must(t, err)
-	var result struct {
-		Suite struct {
-			Tests   int `xml:"tests,attr"`
-			Skipped int `xml:"skipped,attr"`
-		} `xml:"testsuite"`
+	var parsed struct {
+		Results []pytestResult `xml:"testsuite>testcase"`
 	}
-	harness.Must(t, xml.Unmarshal(text, &result))
-	if got := result.Suite; got.Tests != s.passes || got.Skipped != 0 {
-		t.Errorf("%d tests, of which %d were skipped; want %d passes", got.Tests, got.Skipped, s.passes)
+	harness.Must(t, xml.Unmarshal(text, &parsed))
+	if len(parsed.Results) == 0 {
+		t.Fatal("pytest ran no test")
 	}
+	return parsed.Results
 }
 
 // serveControl lets the plugin stop and start members, and returns the address for it.

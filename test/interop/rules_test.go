@@ -5,6 +5,7 @@ package interop
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/warren/internal/proto"
 	"example.com/warren/test/wire"
@@ -37,8 +38,18 @@ func withoutCreate2Stat(part request, op proto.Op, body string) (proto.Op, strin
 	return op, body
 }
 
-// asJavaEchoes: sync returns its path unchecked, and Java replaces bytes that are not UTF-8.
-func asJavaEchoes(path string) string { return strings.ToValidUTF8(path, "\uFFFD") }
+// sortExpandedIdentities: an auth entry becomes one entry per identity, in hash order in Apache.
+func sortExpandedIdentities(acl []proto.ACL) []proto.ACL {
+	for start, end := 0, 0; start < len(acl); start = end {
+		for end < len(acl) && acl[end].Perms == acl[start].Perms && acl[end].Scheme == acl[start].Scheme {
+			end++
+		}
+		if acl[start].Scheme == "digest" {
+			slices.SortFunc(acl[start:end], func(a, b proto.ACL) int { return strings.Compare(a.ID, b.ID) })
+		}
+	}
+	return acl
+}
 
 // exists: from 3.9.2 it needs READ, as getData does.
 func (s *side) exists(session int, r request) {
@@ -84,9 +95,14 @@ func (s *side) relabel(from, to proto.Op) {
 
 // comparable reports whether a request may be sent to both sides.
 func (r request) comparable() bool {
-	return !r.crashesApache() && !r.fillsContainer() && !slices.ContainsFunc(r.parts, func(part request) bool {
+	return !r.crashesApache() && !r.fillsContainer() && !r.garbledInEcho() && !slices.ContainsFunc(r.parts, func(part request) bool {
 		return part.fillsContainer() || part.differsInMulti()
 	})
+}
+
+// garbledInEcho: sync returns its path unchecked, and Apache garbles what is not 16-bit Unicode.
+func (r request) garbledInEcho() bool {
+	return r.op == proto.OpSync && strings.ContainsFunc(r.path(), func(c rune) bool { return c >= utf8.RuneError })
 }
 
 const containerMark = "-container"
@@ -96,7 +112,7 @@ func (r request) fillsContainer() bool {
 	if _, creates := r.createMode(); !creates {
 		return false
 	}
-	_, rest, _ := strings.Cut(r.fields[0].(string), containerMark)
+	_, rest, _ := strings.Cut(r.path(), containerMark)
 	return strings.Contains(rest, "/")
 }
 
@@ -113,6 +129,11 @@ func (r request) differsInMulti() bool {
 	mode, _ := r.createMode()
 	return r.op != proto.OpCreateTTL && (mode < 0 || mode > proto.ModeContainer) ||
 		r.op == proto.OpCreateContainer && mode != proto.ModeContainer
+}
+
+func (r request) path() string {
+	path, _ := r.fields[0].(string)
+	return path
 }
 
 func (r request) createMode() (mode proto.CreateMode, creates bool) {

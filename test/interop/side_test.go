@@ -66,8 +66,8 @@ func (s *side) connect(session, server int) {
 		hello = old.Resumption()
 	}
 	hello.HasReadOnly = session%2 == 0
-	// A server may refuse a client that is ahead of it. This one then tries no other.
-	hello.LastZxid = 0
+	// Below, within and above the servers' bounds.
+	hello.TimeoutMs = int32(sessionTimeout.Milliseconds()) * []int32{0, 3, 8}[server] / 4
 	c, err := wire.Connect(s.addrs[server%len(s.addrs)], hello)
 	if errors.Is(err, wire.ErrExpired) {
 		s.note(session, "expired")
@@ -88,7 +88,7 @@ func (s *side) connect(session, server int) {
 
 func (s *side) guessPassword(session, server int) {
 	hello := s.conns[session].Resumption()
-	hello.LastZxid, hello.Password = 0, make([]byte, proto.PasswordSize)
+	hello.Password = make([]byte, proto.PasswordSize)
 	c, err := wire.Connect(s.addrs[server%len(s.addrs)], hello)
 	if err == nil {
 		c.Close()

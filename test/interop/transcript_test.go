@@ -91,16 +91,14 @@ func (t *transcriber) reply(r request, reply wire.Reply) string {
 
 func (t *transcriber) body(r request, d *proto.Decoder) string {
 	switch r.op {
-	case proto.OpCreate, proto.OpSASL:
+	case proto.OpCreate, proto.OpSync, proto.OpSASL:
 		return buffer(d)
-	case proto.OpSync:
-		return fmt.Sprintf("%q", asJavaEchoes(d.Text()))
 	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL, proto.OpGetData:
 		return buffer(d) + " " + t.stat(d)
 	case proto.OpExists, proto.OpSetData, proto.OpSetACL:
 		return t.stat(d)
 	case proto.OpGetACL:
-		return fmt.Sprint(d.ACLs()) + " " + t.stat(d)
+		return fmt.Sprint(sortExpandedIdentities(d.ACLs())) + " " + t.stat(d)
 	case proto.OpGetChildren, proto.OpGetEphemerals:
 		return unordered(d, 1)
 	case proto.OpGetChildren2:
