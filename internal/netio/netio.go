@@ -2,7 +2,9 @@
 package netio
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"syscall"
@@ -26,7 +28,7 @@ func NewEager(conn net.Conn) *Eager {
 		e.raw, _ = socket.SyscallConn() // Without it every write takes the slow way.
 	}
 	e.attempt = func(fd uintptr) bool {
-		n, _ := syscall.Write(int(fd), e.pending)
+		n, _ := writeSocket(fd, e.pending)
 		e.written = max(n, 0)
 		return true
 	}
@@ -43,6 +45,51 @@ func (e *Eager) TryWrite(b []byte) int {
 	_ = e.raw.Write(e.attempt)
 	e.pending = nil
 	return e.written
+}
+
+// NewReader reads from conn, more cheaply than conn itself does if it is a plain socket.
+func NewReader(conn net.Conn) io.Reader {
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return conn
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return conn
+	}
+	r := &reader{raw: raw}
+	r.attempt = func(fd uintptr) bool {
+		for r.err = syscall.EINTR; errors.Is(r.err, syscall.EINTR); {
+			r.got, r.err = readSocket(fd, r.into)
+		}
+		return !errors.Is(r.err, syscall.EAGAIN)
+	}
+	return r
+}
+
+type reader struct {
+	raw     syscall.RawConn
+	attempt func(fd uintptr) bool
+	into    []byte
+	got     int
+	err     error
+}
+
+func (r *reader) Read(b []byte) (int, error) {
+	if len(b) == 0 {
+		return 0, nil
+	}
+	r.into = b
+	err := r.raw.Read(r.attempt)
+	err = cmp.Or(err, r.err)
+	r.into = nil
+	switch {
+	case err != nil:
+		return 0, err
+	case r.got == 0:
+		return 0, io.EOF
+	}
+	return r.got, nil
 }
 
 // AcceptLoop hands each connection to serve until the listener is closed.

@@ -79,7 +79,7 @@ func (l *link) run(ctx context.Context, conn, stream net.Conn, maxMessage int, r
 		l.write(ctx, stream)
 		stop()
 	})
-	reader := bufio.NewReaderSize(noticing{stream, &l.heard}, 32<<10)
+	reader := bufio.NewReaderSize(noticing{netio.NewReader(stream), &l.heard}, 32<<10)
 	for {
 		msg, err := readMessage(reader, maxMessage)
 		if err != nil {

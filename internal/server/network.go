@@ -190,7 +190,7 @@ const (
 )
 
 func (s *socket) readRequests(first []byte) (cause string) {
-	buf := append(make([]byte, 0, minReadBuffer), first...)
+	buf, reader := append(make([]byte, 0, minReadBuffer), first...), netio.NewReader(s.stream)
 	for {
 		filled, used := len(buf) == cap(buf), 0
 		for {
@@ -212,7 +212,7 @@ func (s *socket) readRequests(first []byte) (cause string) {
 		case used > 0:
 			buf = append(buf[:0], rest...)
 		}
-		n, err := s.stream.Read(buf[len(buf):cap(buf)])
+		n, err := reader.Read(buf[len(buf):cap(buf)])
 		if n == 0 && err != nil {
 			return cutShort(len(buf))
 		}
