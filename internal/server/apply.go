@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -35,17 +36,34 @@ func (s *Server) markDirty(c *Conn) {
 	}
 }
 
+// A write to a socket costs far more than applying a request. Past a few, other
+// goroutines take shares of them, and the replica goes on to its next batch.
+const flushInline, flushShare = 4, 64
+
+func flushAll(conns []*Conn) {
+	for _, c := range conns {
+		c.flush()
+	}
+}
+
 // Flush is part of replica.Host.
 func (s *Server) Flush() {
 	a := &s.applying
 	s.writeAudit()
-	for i, c := range a.dirty {
-		c.dirty, a.dirty[i] = false, nil
-		c.flush()
+	for _, c := range a.dirty {
+		c.dirty = false
 	}
 	if len(a.dirty) > 0 {
 		s.meter.applied(&a.reads, &a.writes)
 	}
+	if len(a.dirty) <= flushInline {
+		flushAll(a.dirty)
+	} else {
+		for share := range slices.Chunk(slices.Clone(a.dirty), flushShare) {
+			share[0].socket.Go(func() { flushAll(share) })
+		}
+	}
+	clear(a.dirty)
 	a.dirty, a.last = a.dirty[:0], nil
 	if a.overQuota != "" {
 		s.opts.Logger.Warn("a soft quota is exceeded", "path", a.overQuota)
