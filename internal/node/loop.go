@@ -2,7 +2,6 @@ package node
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"example.com/warren/internal/peer"
@@ -10,22 +9,32 @@ import (
 	"example.com/warren/internal/server"
 )
 
-// loop is the replica's goroutine, and its replica.Env in the real world.
+// loop runs the replica, one turn at a time, and is its replica.Env in the real world.
+//
+// Waking a goroutine costs more than a small turn does. So whoever brings an
+// event takes the turn itself if nobody has it, and leaves what arrives
+// meanwhile to the loop's own goroutine.
 type loop struct {
 	replica   *replica.Replica
 	server    *server.Server
 	transport *peer.Transport // nil for a standalone
 	started   time.Time
+	lanes     [replica.Lanes]chan func() func()
 
-	inbox         chan event
-	woken, ticked atomic.Bool
-	lanes         [replica.Lanes]chan func() func()
+	mu    sync.Mutex
+	room  sync.Cond // the inbox was emptied, or a turn ended
+	inbox []event
+	// wanted asks for a turn even if the inbox is empty.
+	wanted, ticked        bool
+	begun, taken, stopped bool
+	handling              []event // belongs to the turn
 
+	handOver     chan struct{}
 	quit, failed chan struct{}
 	running      sync.WaitGroup
 }
 
-// event is a peer's message, a function to run, or just a reason to advance.
+// event is a peer's message, or a function to run.
 type event struct {
 	from string
 	msg  []byte
@@ -34,8 +43,13 @@ type event struct {
 
 const inboxSize = 512
 
+// newLoop keeps the first turn for start.
 func newLoop() *loop {
-	l := &loop{started: time.Now(), inbox: make(chan event, inboxSize), quit: make(chan struct{}), failed: make(chan struct{})}
+	l := &loop{
+		started: time.Now(), taken: true,
+		handOver: make(chan struct{}, 1), quit: make(chan struct{}), failed: make(chan struct{}),
+	}
+	l.room.L = &l.mu
 	for i := range l.lanes {
 		l.lanes[i] = make(chan func() func(), 1024) // The replica keeps far fewer jobs open.
 	}
@@ -44,105 +58,159 @@ func newLoop() *loop {
 
 func (l *loop) start() {
 	for _, lane := range l.lanes {
-		l.running.Go(func() {
-			for work := range lane {
-				l.post(event{run: work()})
-			}
-		})
+		var oneAtATime sync.Mutex
+		// A second worker starts the next job while the first takes a turn with its result.
+		for range 2 {
+			l.running.Go(func() { l.work(lane, &oneAtATime) })
+		}
 	}
-	l.running.Go(l.tick)
+	l.begun = true
 	l.running.Go(l.run)
+	l.handOver <- struct{}{}
 }
 
-func (l *loop) tick() {
-	ticker := time.NewTicker(replica.TickInterval)
-	defer ticker.Stop()
+func (l *loop) work(lane chan func() func(), oneAtATime *sync.Mutex) {
 	for {
-		select {
-		case <-ticker.C:
-			l.ticked.Store(true)
-			l.Wake()
-		case <-l.quit:
-			l.nudge()
+		oneAtATime.Lock()
+		job, ok := <-lane
+		if !ok {
+			oneAtATime.Unlock()
 			return
+		}
+		mine := l.enqueue(event{run: job()})
+		oneAtATime.Unlock()
+		if mine {
+			l.takeTurn()
 		}
 	}
 }
 
 func (l *loop) run() {
-	defer func() {
-		for _, lane := range l.lanes {
-			close(lane)
-		}
-	}()
-	for l.replica.Advance(); l.replica.Err() == nil; l.replica.Advance() {
-		l.handle(<-l.inbox)
-		// Whatever else has arrived shares this Advance, and comes before a tick can call the leader silent.
-		for range len(l.inbox) {
-			l.handle(<-l.inbox)
-		}
-		l.woken.Store(false)
+	ticker := time.NewTicker(replica.TickInterval)
+	defer ticker.Stop()
+	for {
 		select {
+		case <-l.handOver:
+			l.takeTurn()
+		case <-ticker.C:
+			l.mu.Lock()
+			l.ticked = true
+			l.mu.Unlock()
+			l.Wake()
 		case <-l.quit:
 			return
-		default:
-		}
-		if l.ticked.Swap(false) {
-			l.replica.Tick()
-			l.server.Tick()
 		}
 	}
-	l.server.Drain()
-	l.server.RoleChanged(replica.NoRole)
-	l.server.DropConnections()
-	close(l.failed)
 }
 
-func (l *loop) handle(e event) {
-	if e.run != nil {
-		e.run()
-	} else if e.msg != nil {
-		l.replica.Receive(e.from, e.msg)
+// claim reports whether the caller now has the turn. It needs l.mu.
+func (l *loop) claim() bool {
+	if l.wanted = true; l.taken || l.stopped {
+		return false
 	}
+	l.taken = true
+	return true
+}
+
+func (l *loop) enqueue(e event) (mine bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.inbox) >= inboxSize && !l.stopped {
+		l.room.Wait()
+	}
+	if !l.stopped {
+		l.inbox = append(l.inbox, e)
+	}
+	return l.claim()
 }
 
 func (l *loop) post(e event) {
-	select {
-	case l.inbox <- e:
-		return
-	default:
-	}
-	select {
-	case l.inbox <- e:
-	case <-l.quit:
-	case <-l.failed:
+	if l.enqueue(e) {
+		l.takeTurn()
 	}
 }
 
-// call runs f on the loop, and reports false if the loop stopped first.
+// Wake leaves the turn to the loop's goroutine, because its callers hold locks that a turn needs.
+func (l *loop) Wake() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.claim() {
+		l.handOver <- struct{}{}
+	}
+}
+
+func (l *loop) takeTurn() {
+	l.mu.Lock()
+	ticked := l.ticked
+	l.handling, l.inbox, l.wanted, l.ticked = l.inbox, l.handling[:0], false, false
+	l.room.Broadcast()
+	l.mu.Unlock()
+
+	// Messages come first, so that a tick does not call a leader silent that is not.
+	for i, e := range l.handling {
+		if l.handling[i] = (event{}); e.run != nil {
+			e.run()
+		} else {
+			l.replica.Receive(e.from, e.msg)
+		}
+	}
+	if ticked {
+		l.replica.Tick()
+		l.server.Tick()
+	}
+	l.replica.Advance()
+	failed := l.replica.Err() != nil
+	if failed {
+		l.server.Drain()
+		l.server.RoleChanged(replica.NoRole)
+		l.server.DropConnections()
+		close(l.failed)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.taken, l.stopped = false, l.stopped || failed
+	if l.stopped {
+		l.room.Broadcast()
+	} else if l.wanted && l.claim() {
+		l.handOver <- struct{}{}
+	}
+}
+
+// call runs f in a turn, and reports false if the loop stopped first.
 func (l *loop) call(f func()) bool {
-	var claimed atomic.Bool
 	done := make(chan struct{})
 	l.post(event{run: func() {
-		if !claimed.Swap(true) {
-			f()
-		}
+		f()
 		close(done)
 	}})
 	select {
 	case <-done:
+		return true
 	case <-l.quit:
 	case <-l.failed:
 	}
-	if !claimed.Swap(true) {
+	select { // No turn is under way any more.
+	case <-done:
+		return true
+	default:
 		return false
 	}
-	<-done
-	return true
 }
 
+// close waits for the turn and the background jobs that are under way.
 func (l *loop) close() {
+	l.mu.Lock()
+	l.stopped = true
+	l.room.Broadcast()
+	for l.begun && l.taken {
+		l.room.Wait()
+	}
+	l.mu.Unlock()
 	close(l.quit)
+	for _, lane := range l.lanes {
+		close(lane)
+	}
 	l.running.Wait()
 	if l.transport != nil {
 		l.transport.Close()
@@ -170,16 +238,3 @@ func (l *loop) Flush() {
 }
 
 func (l *loop) Background(lane replica.Lane, work func() func()) { l.lanes[lane] <- work }
-
-func (l *loop) Wake() {
-	if !l.woken.Swap(true) {
-		l.nudge()
-	}
-}
-
-func (l *loop) nudge() {
-	select {
-	case l.inbox <- event{}:
-	default: // A full inbox wakes the loop as well.
-	}
-}

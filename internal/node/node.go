@@ -221,10 +221,10 @@ func (n *Node) Kill() error { return n.stop() }
 
 func (n *Node) close() error {
 	n.Listeners.close()
+	n.loop.close() // First, since it starts goroutines that the network waits for.
 	if n.Network != nil {
 		n.Network.Close()
 	}
-	n.loop.close()
 	if n.store == nil {
 		return nil
 	}
