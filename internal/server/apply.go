@@ -129,7 +129,10 @@ func (s *Server) notify(event proto.EventType, path string, zxid int64, acl []pr
 // Done is part of replica.Host.
 func (s *Server) Done(result *state.Result) {
 	a := &s.applying
-	s.auditSessionEnd(result)
+	if s.opts.Audit != nil {
+		s.auditSessionEnd(result)
+		s.auditRequest(result)
+	}
 	if result.PreviousOwner != 0 {
 		if previous := s.conn(result.PreviousOwner); previous != nil {
 			s.abortConn(previous)
@@ -145,9 +148,6 @@ func (s *Server) Done(result *state.Result) {
 	s.markDirty(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if result.Kind == state.Request {
-		s.auditRequest(c, result)
-	}
 	switch {
 	case c.phase == closed:
 	case result.Kind == state.Open || result.Kind == state.Resume:

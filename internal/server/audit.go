@@ -84,23 +84,32 @@ func (s *Server) auditSessionEnd(result *state.Result) {
 // auditEntry is one operation of a request.
 type auditEntry struct{ operation, path, nodeType, acl string }
 
-func (s *Server) auditRequest(c *Conn, result *state.Result) {
-	if s.opts.Audit == nil {
+// auditRequest takes the sender from the log, so that hanging up does not escape the record.
+func (s *Server) auditRequest(result *state.Result) {
+	if result.Kind != state.Request || !s.issued(result.Conn) {
 		return
+	}
+	session, identities := result.Session, result.Identities
+	if c := s.conn(result.Conn); c != nil && result.Op == proto.OpReconfig {
+		c.mu.Lock()
+		session, identities = c.caller.Session, c.caller.Identities
+		c.mu.Unlock()
 	}
 	entries, succeeded := auditEntries(result)
 	outcome := "failure"
 	if succeeded {
 		outcome = "success"
 	}
-	users := make([]string, len(c.caller.Identities))
-	for i, identity := range c.caller.Identities {
-		users[i] = userOf(identity)
+	users, ip := make([]string, len(identities)), ""
+	for i, identity := range identities {
+		if users[i] = userOf(identity); identity.Scheme == "ip" {
+			ip = identity.ID
+		}
 	}
 	for _, e := range entries {
 		if e.operation != "" {
 			s.applying.audit.lines = auditLine(s.applying.audit.lines, s.opts.Clock.WallMs(),
-				"session", sessionName(c.caller.Session), "user", strings.Join(users, ","), "ip", c.remote.Addr().String(),
+				"session", sessionName(session), "user", strings.Join(users, ","), "ip", ip,
 				"operation", e.operation, "znode", e.path, "znode_type", e.nodeType, "acl", e.acl, "result", outcome)
 		}
 	}

@@ -147,9 +147,12 @@ func (s *Server) remove(c *Conn) {
 	}
 }
 
+// issued reports whether a token is that of a connection to this server, open or not.
+func (s *Server) issued(token uint64) bool { return token-s.firstToken <= s.accepted.Load() }
+
 // conn finds a connection of this server by its token, or returns nil.
 func (s *Server) conn(token uint64) *Conn {
-	if token-s.firstToken > s.accepted.Load() {
+	if !s.issued(token) {
 		return nil
 	}
 	s.connsMu.Lock()

@@ -150,7 +150,7 @@ func (s *State) request(op proto.Op, body []byte) {
 	default:
 		code = s.execute(op, body)
 	}
-	r := Result{Kind: Request, Conn: c.Conn, Session: c.Session, Op: op, Code: code, Request: body}
+	r := Result{Kind: Request, Conn: c.Conn, Session: c.Session, Op: op, Code: code, Request: body, Identities: c.Identities}
 	if code == proto.OK {
 		r.Body = s.reply
 	}

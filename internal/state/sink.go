@@ -34,6 +34,8 @@ type Result struct {
 	Body []byte
 	// Request is the request's body, or the path of a Reap.
 	Request []byte
+	// Identities are those of a Request's sender. The late result of a reconfig has none.
+	Identities []proto.Identity
 	// PreviousOwner is the connection that had the session before a successful Resume or an Expire.
 	PreviousOwner uint64
 }
