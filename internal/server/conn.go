@@ -174,9 +174,8 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 	if c.phase >= finishing {
 		used = len(data)
 	}
-	if received > 0 && c.lease.timeout != 0 {
-		c.lease.noteRequest(now)
-		c.renewIfDue(now)
+	if received > 0 {
+		c.cover(now)
 	}
 	c.submit()
 	c.release()

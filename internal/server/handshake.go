@@ -65,6 +65,9 @@ func (c *Conn) sessionSettled(result *state.Result, now time.Duration) {
 	switch result.Code {
 	case proto.OK:
 		c.welcome(result.Session, c.lease.proposedAt)
+		if now-c.lease.renewedAt > c.lease.timeout/3 {
+			c.cover(now) // The answer starts the client's timer, so it needs a newer proof.
+		}
 	case proto.SessionMoved:
 		// Another resume came first. This one is the newer only if its client is still
 		// waiting, and clients give a server at most a third of the timeout.

@@ -46,6 +46,14 @@ func (l *lease) lapsed(now time.Duration) bool {
 	return l.uncovered() && now-max(l.uncoveredAt, l.renewedAt+l.timeout/3) > l.timeout/3
 }
 
+// cover counts a request as having come now.
+func (c *Conn) cover(now time.Duration) {
+	if c.lease.timeout != 0 {
+		c.lease.noteRequest(now)
+		c.renewIfDue(now)
+	}
+}
+
 // renewIfDue covers each request with a keep-alive within T/6, and a ping at once.
 func (c *Conn) renewIfDue(now time.Duration) {
 	l := &c.lease
