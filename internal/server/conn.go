@@ -167,8 +167,12 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 			used += 4 + len(frame)
 			received++
 		}
-		if outcome == answeredNow {
+		if outcome == answeredNow || outcome == answeredAtLength {
 			answered++
+		}
+		if outcome == answeredAtLength && c.phase == open && used < len(data) {
+			c.paused = waitForRoom
+			break
 		}
 	}
 	if c.phase >= finishing {

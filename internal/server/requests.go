@@ -16,7 +16,8 @@ type outcome uint8
 const (
 	taken outcome = iota
 	answeredNow
-	tryAgain // the lock was changed, and with it perhaps the connection
+	answeredAtLength // others get the state's lock before the next request does
+	tryAgain         // the lock was changed, and with it perhaps the connection
 
 	waitForRoom
 	waitForReplies // the request must have the connection to itself
@@ -30,6 +31,7 @@ const (
 	unknown route = iota
 	logged        // through the log
 	local         // from this server's state, after the writes before it
+	lengthy       // local but alone, since it takes time by the size of the tree and not of its reply
 	signIn        // alone, since it changes who the later requests are from
 	frozen        // alone and with the state to itself, since it takes a frozen view
 )
@@ -41,10 +43,12 @@ func routeOf(op proto.Op) route {
 		proto.OpCloseSession, proto.OpDeleteTree:
 		return logged
 	case proto.OpExists, proto.OpGetData, proto.OpGetACL, proto.OpGetChildren, proto.OpGetChildren2,
-		proto.OpMultiRead, proto.OpGetEphemerals, proto.OpGetAllChildrenNumber, proto.OpListPage,
+		proto.OpMultiRead, proto.OpListPage,
 		proto.OpPing, proto.OpWhoAmI, proto.OpSetWatches, proto.OpSetWatches2, proto.OpAddWatch,
 		proto.OpCheckWatches, proto.OpRemoveWatches, proto.OpFeedCredit, proto.OpUnsubscribe:
 		return local
+	case proto.OpGetEphemerals, proto.OpGetAllChildrenNumber:
+		return lengthy
 	case proto.OpAuth, proto.OpSASL:
 		return signIn
 	case proto.OpSubscribe, proto.OpBackup:
@@ -79,7 +83,7 @@ func (c *Conn) take(frame []byte, now time.Duration) outcome {
 	switch {
 	case way == logged && c.admitted && !c.readOnly:
 		return c.propose(r, body)
-	case (way == signIn || way == frozen || way == unknown || !c.admitted) && c.queue.len() > 0:
+	case (way != local || !c.admitted) && c.queue.len() > 0:
 		return waitForReplies
 	case way == signIn:
 		c.signIn(r, body)
@@ -101,6 +105,9 @@ func (c *Conn) take(frame []byte, now time.Duration) outcome {
 		r.cost = c.server.state.ReplySize(r.op, body)
 		c.queue.push(r, body)
 		return taken
+	case way == lengthy:
+		c.answer(r, body)
+		return answeredAtLength
 	default:
 		c.answer(r, body)
 	}
@@ -165,7 +172,7 @@ func (c *Conn) answer(r request, body []byte) {
 	case proto.OpCloseSession: // Only a read-only connection's writes come here.
 		c.finish("")
 	default:
-		if routeOf(r.op) == local {
+		if routeOf(r.op) != logged {
 			c.read(header, r.op, body)
 			return
 		}
