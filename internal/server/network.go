@@ -63,6 +63,7 @@ func (n *Network) Serve(conn net.Conn, remote netip.AddrPort, port Port) {
 	n.running.Go(func() {
 		s.conn.Drop(n.converse(s, port))
 		s.conn.Closed()
+		s.retire()
 		conn.Close()
 	})
 }
@@ -142,6 +143,9 @@ type socket struct {
 	resume      chan struct{}
 	closed      chan struct{}
 	closeOnce   sync.Once
+
+	mu      sync.Mutex
+	retired bool
 }
 
 func (s *socket) TryWrite(b []byte) int { return s.eager.TryWrite(b) }
@@ -162,7 +166,20 @@ func (s *socket) Resume() {
 	}
 }
 
-func (s *socket) Go(work func()) { s.running.Go(work) }
+// Go starts nothing once the reader has gone: Network.Close may be past its wait by then.
+func (s *socket) Go(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.retired {
+		s.running.Go(work)
+	}
+}
+
+func (s *socket) retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = true
+}
 
 // Close only interrupts the socket's goroutines. The reader closes it, after it has
 // freed the connection's place, so a client that sees the end can connect again at once.
