@@ -3,6 +3,7 @@ package watch
 import (
 	"slices"
 	"sort"
+	"unsafe"
 
 	"example.com/warren/internal/proto"
 )
@@ -16,12 +17,15 @@ type History struct {
 	bytes            int
 	// floor is the newest zxid of which a change may be missing.
 	floor int64
+	// aclPlaces finds a list in the last chunk by its first entry. Lists are interned.
+	aclPlaces map[*proto.ACL]int
 }
 
 // A chunk packs its changes, so that the garbage collector has nothing to scan.
 type chunk struct {
 	records  []byte
 	acls     [][]proto.ACL
+	aclBytes int // the lists outlive their nodes here, so they count too
 	lastZxid int64
 }
 
@@ -40,7 +44,7 @@ type Record struct {
 
 // NewHistory makes an empty History.
 func NewHistory(limit int) *History {
-	return &History{limit: limit, chunkSize: min(256<<10, limit/16)}
+	return &History{limit: limit, chunkSize: min(256<<10, limit/16), aclPlaces: map[*proto.ACL]int{}}
 }
 
 // Reset forgets everything: the history now starts after zxid.
@@ -51,35 +55,64 @@ func (h *History) Reset(zxid int64) {
 
 // Add appends a change and returns its place.
 func (h *History) Add(zxid int64, change *proto.Change, acl []proto.ACL) Cursor {
-	c := h.room(change.Size() + 12)
+	c := h.room(change.Size()+12, acl)
 	at := Cursor{h.first + uint64(len(h.chunks)-1), len(c.records)}
-	if n := len(c.acls); n == 0 || len(acl) != len(c.acls[n-1]) || len(acl) > 0 && &acl[0] != &c.acls[n-1][0] {
-		c.acls = append(c.acls, acl)
+	place, known := h.findACL(c, acl)
+	if !known {
+		place, c.acls = len(c.acls), append(c.acls, acl)
+		h.aclPlaces[unsafe.SliceData(acl)] = place
+		size := 0
+		for i := range acl {
+			size += int(unsafe.Sizeof(acl[i])) + len(acl[i].Scheme) + len(acl[i].ID)
+		}
+		c.aclBytes, h.bytes = c.aclBytes+size, h.bytes+size
+		for len(h.chunks) > 1 && h.bytes > h.limit {
+			h.dropOldest()
+		}
 	}
-	b := proto.AppendInt(proto.AppendLong(c.records, zxid), int32(len(c.acls)-1))
+	b := proto.AppendInt(proto.AppendLong(c.records, zxid), int32(place))
 	b = proto.AppendBuffer(proto.AppendString(proto.AppendInt(b, int32(change.Type)), change.Path), change.Data)
 	c.records, c.lastZxid = proto.AppendStat(b, &change.Stat), zxid
 	return at
 }
 
+func (h *History) findACL(last *chunk, acl []proto.ACL) (place int, known bool) {
+	if place = len(last.acls) - 1; place < 0 || unsafe.SliceData(last.acls[place]) != unsafe.SliceData(acl) {
+		place, known = h.aclPlaces[unsafe.SliceData(acl)]
+		return place, known
+	}
+	return place, true
+}
+
 // room returns a last chunk with size bytes to spare, dropping the oldest to stay within the limit.
-func (h *History) room(size int) *chunk {
+func (h *History) room(size int, acl []proto.ACL) (c *chunk) {
 	if n := len(h.chunks); n > 0 && cap(h.chunks[n-1].records)-len(h.chunks[n-1].records) >= size {
-		return h.chunks[n-1]
+		last := h.chunks[n-1]
+		if last.aclBytes < h.chunkSize {
+			return last
+		}
+		if _, known := h.findACL(last, acl); known {
+			return last
+		}
 	}
 	size = max(size, h.chunkSize)
-	var c *chunk
 	for len(h.chunks) > 0 && h.bytes+size > h.limit {
-		c = h.chunks[0]
-		h.chunks = slices.Delete(h.chunks, 0, 1)
-		h.first, h.bytes, h.floor = h.first+1, h.bytes-cap(c.records), c.lastZxid
+		c = h.dropOldest()
 	}
 	if c == nil || cap(c.records) != size {
 		c = &chunk{records: make([]byte, 0, size)}
 	}
 	clear(c.acls)
-	c.records, c.acls = c.records[:0], c.acls[:0]
+	clear(h.aclPlaces)
+	*c = chunk{records: c.records[:0], acls: c.acls[:0]}
 	h.chunks, h.bytes = append(h.chunks, c), h.bytes+size
+	return c
+}
+
+func (h *History) dropOldest() *chunk {
+	c := h.chunks[0]
+	h.chunks = slices.Delete(h.chunks, 0, 1)
+	h.first, h.bytes, h.floor = h.first+1, h.bytes-cap(c.records)-c.aclBytes, c.lastZxid
 	return c
 }
 
