@@ -140,5 +140,5 @@ func (s Site) readSeed() (*replica.Seed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &replica.Seed{State: seed, Epoch: uint64(seed.Zxid() >> 32)}, nil
+	return &replica.Seed{State: seed, Epoch: uint64(seed.Zxid() >> 32), Restored: true}, nil
 }

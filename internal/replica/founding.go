@@ -38,7 +38,7 @@ func (r *Replica) considerFounding() {
 		f.seedZxid = r.opts.Seed.State.Zxid()
 	}
 	for _, c := range r.gossip.contacts {
-		f.sawData = f.sawData || r.fresh(c) && (c.Cluster != 0 || c.JoinOnly)
+		f.sawData = f.sawData || r.fresh(c) && (c.Cluster != 0 || r.abstains(c.JoinOnly))
 		if r.fresh(c) && slices.Contains(c.Snapshot.Seats, r.identity.RaftID) && r.env.Now() >= f.retryAt {
 			f.nominee = 0
 			r.startFetch(c.addr, c.Cluster, nil, store.Snapshot{Index: c.Snapshot.Index, Term: c.Snapshot.Term, Size: c.Snapshot.Size})
@@ -66,16 +66,26 @@ func (r *Replica) considerFounding() {
 	}
 }
 
+// abstains reports whether a server keeps out of founding. One that may only
+// join helps after all once an operator has restored data to found from.
+func (r *Replica) abstains(joinOnly bool) bool {
+	restored := r.opts.Seed != nil && r.opts.Seed.Restored
+	return joinOnly && !restored && !slices.ContainsFunc(r.gossip.contacts, func(c *contact) bool {
+		_, voter := findMember(votingMembers(r.opts.Members), c.ServerID)
+		return c.Restored && voter && r.compatible(c)
+	})
+}
+
 // blankVoters is the status of each voter in the file that is known to be blank, this one included.
 func (r *Replica) blankVoters() (blank []status) {
 	for _, v := range votingMembers(r.opts.Members) {
 		c := r.contactAt(r.addressOf(v))
 		switch {
 		case v.ID == r.opts.ServerID:
-			if !r.opts.JoinOnly {
+			if !r.abstains(r.opts.JoinOnly) {
 				blank = append(blank, r.ownStatus())
 			}
-		case c != nil && r.compatible(c) && c.ServerID == v.ID && !c.JoinOnly:
+		case c != nil && r.compatible(c) && c.ServerID == v.ID && !r.abstains(c.JoinOnly):
 			blank = append(blank, c.status)
 		}
 	}
@@ -85,7 +95,7 @@ func (r *Replica) blankVoters() (blank []status) {
 // nominate picks the founder: the most advanced seed, then the lowest server id.
 func (r *Replica) nominate(blank []status, voters int) uint64 {
 	dataNow := slices.ContainsFunc(r.gossip.contacts, func(c *contact) bool { return r.fresh(c) && c.Cluster != 0 })
-	if dataNow || r.opts.JoinOnly || len(blank) < majority(voters) || r.founding.sawData && len(blank) < voters {
+	if dataNow || r.abstains(r.opts.JoinOnly) || len(blank) < majority(voters) || r.founding.sawData && len(blank) < voters {
 		return 0
 	}
 	return slices.MaxFunc(blank, func(a, b status) int {

@@ -33,10 +33,11 @@ type status struct {
 	Nonce uint64          `json:"nonce"`
 	File  []member.Member `json:"file"`
 
-	// Cluster is 0 for a blank server, which fills in the next four.
+	// Cluster is 0 for a blank server, which fills in the next five.
 	Cluster   uint64 `json:"cluster,omitempty"`
 	SeedEpoch uint64 `json:"seedEpoch,omitempty"`
 	SeedZxid  int64  `json:"seedZxid,omitempty"`
+	Restored  bool   `json:"restored,omitempty"`
 	JoinOnly  bool   `json:"joinOnly,omitempty"`
 	Nominee   uint64 `json:"nominee,omitempty"`
 
@@ -99,7 +100,7 @@ func (r *Replica) ownStatus() status {
 	}
 	s.JoinOnly, s.Nominee = r.opts.JoinOnly, r.founding.nominee
 	if seed := r.opts.Seed; seed != nil {
-		s.SeedEpoch, s.SeedZxid = seed.Epoch, r.founding.seedZxid
+		s.SeedEpoch, s.SeedZxid, s.Restored = seed.Epoch, r.founding.seedZxid, seed.Restored
 	}
 	return s
 }

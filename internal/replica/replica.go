@@ -83,6 +83,8 @@ type Host interface {
 type Seed struct {
 	State *state.State
 	Epoch uint64
+	// Restored marks data that an operator chose for a new ensemble.
+	Restored bool
 }
 
 // Options are a replica's settings.
@@ -105,7 +107,7 @@ type Options struct {
 	MemoryLogBytes int
 
 	Seed *Seed
-	// JoinOnly keeps a blank server from founding an ensemble, or helping to.
+	// JoinOnly keeps a blank server from founding an ensemble, or helping to, except from a Restored seed.
 	JoinOnly bool
 	// Settled is called, if set, once the server has durable data and before it serves.
 	Settled func() error

@@ -120,9 +120,11 @@ func TestRecoverTheLastSurvivor(t *testing.T) {
 	contains(t, warren(t, 0, "inspect", survivor.ConfigPath, "--tree", "--json"), `{"path":"/lock","kind":"ephemeral","data":""`)
 	contains(t, warren(t, 1, "recover", survivor.ConfigPath), "are lost", "1 sessions expire", "nothing was changed")
 	warren(t, 0, "recover", survivor.ConfigPath, "--force")
-	for _, m := range e.Members[:2] {
-		must(t, m.Wipe())
-	}
+	// One replacement is new. The other lost its data but has stale files of Apache's, so by itself it would only join.
+	must(t, e.Members[0].Wipe())
+	stale := e.Members[1]
+	warren(t, 0, "export", stale.DataDir, "--from", stale.DataDir)
+	must(t, os.RemoveAll(filepath.Join(stale.DataDir, "warren")))
 	must(t, survivor.Start())
 	must(t, e.Start())
 
