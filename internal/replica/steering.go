@@ -106,32 +106,35 @@ func (r *Replica) leaveJoint() (membershipStep, bool) {
 	return membershipStep{Seats: seats}, true
 }
 
-// reseatLearners seats the servers that answer and are welcome, and drops the
-// learners that were replaced or have long been silent.
+// reseatLearners drops a learner that was replaced or has long been silent, or
+// else seats a server that answers and is welcome. It makes one change at a
+// time, because for more Raft would enter joint consensus of its own accord.
 func (r *Replica) reseatLearners() []Seat {
-	m := &r.ledger.Membership
-	seats := slices.DeleteFunc(slices.Clone(m.Seats), func(s Seat) bool {
-		if s.Voter || r.answering(s.RaftID) {
-			return false
-		}
-		listed, isMember := findMember(m.target(), s.ServerID)
-		if isMember {
-			return r.holder(listed) != 0
-		}
-		return r.env.Now()-max(r.lastAnswer(s.RaftID), r.duties.since) > guestLinger
-	})
+	seats := slices.Clone(r.ledger.Membership.Seats)
 	for i := range seats {
 		if seats[i].RaftID == r.identity.RaftID {
 			seats[i].ServerID = r.opts.ServerID // A former standalone had none.
 		}
 	}
+	if i := slices.IndexFunc(seats, r.vacated); i >= 0 {
+		return slices.Delete(seats, i, i+1)
+	}
 	for _, c := range r.gossip.contacts {
-		if _, seated := find(seats, func(s Seat) bool { return s.RaftID == c.RaftID }); !seated &&
-			len(seats) < maxSeats && r.welcome(c) {
-			seats = append(seats, Seat{RaftID: c.RaftID, ServerID: c.ServerID, Addr: c.addr})
+		if _, seated := r.ledger.Membership.seat(c.RaftID); !seated && len(seats) < maxSeats && r.welcome(c) {
+			return append(seats, Seat{RaftID: c.RaftID, ServerID: c.ServerID, Addr: c.addr})
 		}
 	}
 	return seats
+}
+
+func (r *Replica) vacated(s Seat) bool {
+	if s.Voter || r.answering(s.RaftID) {
+		return false
+	}
+	if listed, isMember := findMember(r.ledger.Membership.target(), s.ServerID); isMember {
+		return r.holder(listed) != 0
+	}
+	return r.env.Now()-max(r.lastAnswer(s.RaftID), r.duties.since) > guestLinger
 }
 
 func (r *Replica) welcome(c *contact) bool {
