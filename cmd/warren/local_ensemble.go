@@ -75,7 +75,8 @@ func serveLocalEnsemble(ctx context.Context, cmd *cobra.Command, cfg *config.Con
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Warren is starting an ensemble of %d. Kill any one server to see the others carry on.\n%s",
 		size, strings.Join(lines, ""))
-	printNextSteps(cmd.OutOrStdout(), strings.Join(hosts, ","))
+	// The first server logs its page's URL once it has the port, which may be taken.
+	printNextSteps(cmd.OutOrStdout(), strings.Join(hosts, ","), "")
 	for running > 0 {
 		exit := <-exits
 		if running--; ctx.Err() != nil {

@@ -34,14 +34,23 @@ func addLoginFlags(cmd *cobra.Command) func(ctx context.Context, hosts string) (
 }
 
 func (l *login) addFlags(cmd *cobra.Command) {
+	l.addAuthFlags(cmd)
+	l.addTLSFlags(cmd)
+}
+
+func (l *login) addAuthFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&l.auth, "auth", "", "log in as `digest:USER:PASSWORD`, or sasl:USER:PASSWORD for DIGEST-MD5")
 	flags.StringVar(&l.authFile, "auth-file", "", "read the value of --auth from `FILE`, out of sight of ps")
+	cmd.MarkFlagsMutuallyExclusive("auth", "auth-file")
+}
+
+func (l *login) addTLSFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.BoolVar(&l.useTLS, "tls", false, "connect with TLS")
 	flags.StringVar(&l.caFile, "tls-ca", "", "trust the PEM certificates in `FILE`, not the system's; implies --tls")
 	flags.StringVar(&l.certFile, "tls-cert", "", "present the PEM certificate in `FILE`; implies --tls")
 	flags.StringVar(&l.keyFile, "tls-key", "", "`FILE` with the certificate's key, if that is not in the same file")
-	cmd.MarkFlagsMutuallyExclusive("auth", "auth-file")
 }
 
 func (l *login) connect(ctx context.Context, hosts string) (*zk.Client, error) {
@@ -71,16 +80,18 @@ func (l *login) options() ([]zk.Option, error) {
 	return options, nil
 }
 
+func (l *login) credentialText() (string, error) {
+	if l.authFile == "" {
+		return l.auth, nil
+	}
+	content, err := config.ReadText(l.authFile)
+	return strings.TrimSpace(content), err
+}
+
 func (l *login) credential() ([]zk.Option, error) {
-	text := l.auth
-	if l.authFile != "" {
-		content, err := config.ReadText(l.authFile)
-		if err != nil {
-			return nil, err
-		}
-		text = strings.TrimSpace(content)
-	} else if text == "" {
-		return nil, nil
+	text, err := l.credentialText()
+	if err != nil || l.auth+l.authFile == "" {
+		return nil, err
 	}
 	switch parts := strings.SplitN(text, ":", 3); {
 	case len(parts) == 3 && parts[0] == "digest":

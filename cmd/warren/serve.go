@@ -95,9 +95,12 @@ func serve(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
 	if l := n.Listeners.Client; l != nil {
 		started = append(started, "clients", l.Addr().String())
 	}
+	if page := n.PageURL(); page != "" {
+		started = append(started, "page", page)
+	}
 	if l := n.Listeners.Client; l != nil && cfg.File == "" {
 		fmt.Fprintf(cmd.OutOrStdout(), "Warren is serving on %s, with its data in %s.\n", l.Addr(), cfg.DataDir)
-		printNextSteps(cmd.OutOrStdout(), l.Addr().String())
+		printNextSteps(cmd.OutOrStdout(), l.Addr().String(), n.PageURL())
 	} else {
 		log.Info("started", started...)
 	}
@@ -112,12 +115,16 @@ func serve(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
 	return nil
 }
 
-func printNextSteps(w io.Writer, hosts string) {
+func printNextSteps(w io.Writer, hosts, page string) {
 	first, _, _ := strings.Cut(hosts, ",")
 	host, port, _ := net.SplitHostPort(first)
 	fmt.Fprintf(w, "\nTry next, in another terminal (from a checkout, `go run ./cmd/warren` is `warren`):\n"+
 		"  warren shell --server %[1]s create /hello world\n"+
 		"  warren shell --server %[1]s get /hello\n"+
-		"  echo srvr | nc %[2]s %[3]s\n"+
-		"or point any ZooKeeper client at %[1]s. Ctrl-C stops it.\n", hosts, host, port)
+		"  warren status --server %[1]s\n"+
+		"  echo srvr | nc %[2]s %[3]s\n", hosts, host, port)
+	if page != "" {
+		fmt.Fprintf(w, "or open %s in a browser,\n", page)
+	}
+	fmt.Fprintf(w, "or point any ZooKeeper client at %s. Ctrl-C stops it.\n", hosts)
 }

@@ -95,7 +95,7 @@ var lastOpNames = map[proto.Op]string{
 	proto.OpGetChildren: "GETC", proto.OpGetChildren2: "GETC", proto.OpGetAllChildrenNumber: "GETACN",
 	proto.OpSetWatches: "SETW", proto.OpSetWatches2: "STW2", proto.OpAddWatch: "ADDW",
 	proto.OpCheckWatches: "CHKW", proto.OpRemoveWatches: "REMW", proto.OpWhoAmI: "HOMI",
-	proto.OpListPage: "LIST", proto.OpDeleteTree: "DELT",
+	proto.OpGetEphemerals: "GETE", proto.OpListPage: "LIST", proto.OpDeleteTree: "DELT",
 }
 
 func lastOp(c *server.ConnInfo) string { return cmp.Or(lastOpNames[c.LastOp], "NA") }

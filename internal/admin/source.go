@@ -28,6 +28,8 @@ type Source struct {
 	Log     *slog.Logger
 	Started time.Time
 	Info    func() *replica.Info
+	// Failed is closed when a fault has stopped the server.
+	Failed <-chan struct{}
 	// Sizes gives the bytes that the snapshots and the log take on disk.
 	Sizes func() (snapshots, log int64)
 	// WithReplica runs a function on the replica's goroutine. It fails once the server has stopped.

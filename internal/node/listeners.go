@@ -10,7 +10,7 @@ import (
 
 // Listeners are a server's ports. Those left nil are opened from the settings.
 type Listeners struct {
-	Client, SecureClient, Peer net.Listener
+	Client, SecureClient, Peer, Admin, Metrics net.Listener
 }
 
 func (l *Listeners) open(cfg *config.Config) error {
@@ -42,7 +42,7 @@ func listen(listener *net.Listener, addr, advice string) (err error) {
 }
 
 func (l *Listeners) close() {
-	for _, listener := range []net.Listener{l.Client, l.SecureClient, l.Peer} {
+	for _, listener := range []net.Listener{l.Client, l.SecureClient, l.Peer, l.Admin, l.Metrics} {
 		if listener != nil {
 			listener.Close()
 		}

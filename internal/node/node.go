@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/warren/internal/admin"
 	"example.com/warren/internal/auth"
 	"example.com/warren/internal/config"
 	"example.com/warren/internal/member"
@@ -64,8 +63,9 @@ type Node struct {
 	store   *store.Store
 	replica *replica.Replica
 	loop    *loop
-	timings admin.Timings
 	stop    func() error
+
+	monitoring monitoring
 }
 
 // Start opens the data and the ports. The server serves once it has a leader.
@@ -92,6 +92,9 @@ func Start(cfg *config.Config, opts Options) (_ *Node, err error) {
 	if err := n.Listeners.open(cfg); err != nil {
 		return nil, &StartError{Listening, err}
 	}
+	if err := n.openMonitoring(); err != nil {
+		return nil, &StartError{Admin, err}
+	}
 	replicaOpts := n.replicaOptions()
 	if err := prepareSeed(cfg, opts.FS, n.log, recovered.Snapshot.Index == 0, &replicaOpts); err != nil {
 		return nil, &StartError{Data, err}
@@ -108,8 +111,8 @@ func Start(cfg *config.Config, opts Options) (_ *Node, err error) {
 	n.Server.AuditServer("serverStart", "success")
 	n.loop.start()
 
-	source := n.adminSource(authenticator)
-	n.Network = &server.Network{Server: n.Server, Word: source.Word}
+	n.Network = &server.Network{Server: n.Server}
+	n.startMonitoring(authenticator)
 	if l := n.Listeners.Client; l != nil {
 		port := server.Port{Plain: true}
 		if cfg.ClientPortUnification {
@@ -131,7 +134,7 @@ func Start(cfg *config.Config, opts Options) (_ *Node, err error) {
 func (n *Node) replicaOptions() replica.Options {
 	cfg := n.cfg
 	opts := replica.Options{
-		Members: cfg.Members, Reconfig: cfg.ReconfigEnabled, Logger: n.log, Observe: n.timings.Observe,
+		Members: cfg.Members, Reconfig: cfg.ReconfigEnabled, Logger: n.log, Observe: n.monitoring.timings.Observe,
 		FoundingWait: time.Duration(cfg.InitLimit) * cfg.TickTime, ExpiryGrace: cfg.TickTime / 2,
 		SnapshotTxns: int64(cfg.SnapCount), SnapshotBytes: cfg.SnapSizeLimit,
 		MaxUnusedContainer: cfg.ContainerMaxNeverUsed,
@@ -225,6 +228,7 @@ func (n *Node) close() error {
 	if n.Network != nil {
 		n.Network.Close()
 	}
+	n.monitoring.stop()
 	if n.store == nil {
 		return nil
 	}

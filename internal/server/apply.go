@@ -129,6 +129,9 @@ func (s *Server) notify(event proto.EventType, path string, zxid int64, acl []pr
 // Done is part of replica.Host.
 func (s *Server) Done(result *state.Result) {
 	a := &s.applying
+	if result.Kind == state.Expire && s.leaderless.Load() == 0 { // Not while it replays its log.
+		s.meter.count(func(t *Traffic) { t.StaleSessions++ })
+	}
 	if s.opts.Audit != nil {
 		s.auditSessionEnd(result)
 		s.auditRequest(result)

@@ -77,7 +77,6 @@ func (c *Conn) sessionSettled(result *state.Result, now time.Duration) {
 			c.abort("")
 		}
 	case proto.SessionExpired:
-		c.server.meter.count(func(t *Traffic) { t.StaleSessions++ })
 		c.emit((&proto.ConnectResponse{HasReadOnly: c.hello.HasReadOnly}).AppendFrame(c.output.gathered))
 		c.finish("")
 	default:

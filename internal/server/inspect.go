@@ -19,6 +19,8 @@ type ConnInfo struct {
 	// LastResponseMs is the Unix time of the last write to the socket, or 0.
 	LastResponseMs int64
 	Outstanding    int
+	// Caller decides what the connection may read. It holds password hashes, and must not be shown.
+	Caller state.Caller
 	ConnStats
 	conn *Conn
 }
@@ -34,7 +36,7 @@ func (s *Server) Connections() []ConnInfo {
 		c.mu.Lock()
 		info := ConnInfo{
 			Remote: c.remote, Secure: c.secure, Session: c.caller.Session, Timeout: c.lease.timeout,
-			EstablishedMs: c.acceptedMs, Outstanding: c.queue.len(), ConnStats: c.stats, conn: c,
+			EstablishedMs: c.acceptedMs, Outstanding: c.queue.len(), Caller: c.caller, ConnStats: c.stats, conn: c,
 		}
 		if c.output.since != 0 {
 			info.LastResponseMs = wallMs - (now - c.output.since).Milliseconds()
@@ -65,3 +67,13 @@ func (s *Server) ReadOnly() bool {
 	defer s.stateMu.RUnlock()
 	return s.readOnly(s.opts.Clock.Now())
 }
+
+// Freeze returns an image of the state, which the server must have.
+func (s *Server) Freeze() *state.Image {
+	s.stateMu.Lock()
+	defer s.stateMu.Unlock()
+	return s.state.Freeze()
+}
+
+// Draining reports whether the server has stopped taking requests.
+func (s *Server) Draining() bool { return s.draining.Load() }

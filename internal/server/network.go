@@ -30,6 +30,8 @@ type Network struct {
 type Port struct {
 	Plain bool
 	TLS   *tls.Config
+	// Secured is the TLS session of a client whose bytes the caller has decrypted already.
+	Secured *tls.ConnectionState
 }
 
 // Listen serves the listener's connections in the background, until Close.
@@ -59,6 +61,9 @@ func (n *Network) Serve(conn net.Conn, remote netip.AddrPort, port Port) {
 	if s.conn == nil {
 		conn.Close()
 		return
+	}
+	if port.Secured != nil {
+		s.conn.Secure(port.Secured)
 	}
 	n.running.Go(func() {
 		s.conn.Drop(n.converse(s, port))

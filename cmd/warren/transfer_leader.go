@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/warren/internal/member"
+)
+
+func init() { commands = append(commands, transferLeaderCommand) }
+
+func transferLeaderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "transfer-leader [ID]",
+		Short: "Move the lead to another server",
+		Long: "Transfer-leader moves the lead to the server with this ID, or to any other voter. Clients stay\n" +
+			"connected. Any member will do for --server. From another machine it needs a superuser's login.",
+		Args: cobra.MaximumNArgs(1),
+	}
+	flags := addRemoteFlags(cmd)
+	flags.addAuthFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var to *uint64
+		if len(args) == 1 {
+			id, err := member.ParseID(args[0])
+			if err != nil {
+				return fmt.Errorf("%w; `warren status` lists the ids", err)
+			}
+			to = &id
+		}
+		remote, err := flags.remote()
+		if err != nil {
+			return err
+		}
+		credential, err := flags.credentialText()
+		if err != nil {
+			return err
+		}
+		if credential != "" && !strings.HasPrefix(credential, "digest:") {
+			return errors.New("transfer-leader has no session for SASL; log in with digest:USER:PASSWORD or a certificate")
+		}
+		outcome, err := remote.TransferLeader(cmd.Context(), to, strings.Replace(credential, ":", " ", 1))
+		switch {
+		case err != nil:
+			return err
+		case outcome.From == outcome.To:
+			fmt.Fprintf(cmd.OutOrStdout(), "Server %d leads already.\n", outcome.To)
+		default:
+			fmt.Fprintf(cmd.OutOrStdout(), "The lead moved from server %d to server %d.\n", outcome.From, outcome.To)
+		}
+		return nil
+	}
+	return cmd
+}

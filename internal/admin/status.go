@@ -1,0 +1,141 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+)
+
+// Status is an ensemble put together from what its servers say.
+type Status struct {
+	Members []Member `json:"members"`
+	// Notes explain what the table cannot.
+	Notes []string `json:"notes,omitempty"`
+}
+
+func (r Remote) queryAll(ctx context.Context) ([]report, error) {
+	addresses, err := r.addresses()
+	reports := make([]report, len(addresses))
+	var queries sync.WaitGroup
+	for i, address := range addresses {
+		queries.Go(func() { reports[i] = r.query(ctx, address) })
+	}
+	queries.Wait()
+	return reports, err
+}
+
+// Status fails only if no server answers.
+func (r Remote) Status(ctx context.Context) (*Status, error) {
+	reports, err := r.queryAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The leader knows most, so its word on the others is taken first.
+	slices.SortStableFunc(reports, func(a, b report) int { return cmp.Compare(b.authority(), a.authority()) })
+	s := &Status{}
+	var failures []error
+	for _, report := range reports {
+		if report.err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", report.address, report.err))
+			s.addSilent(report, reports[0].warren)
+		} else {
+			s.add(report)
+		}
+	}
+	if len(failures) == len(reports) {
+		return nil, fmt.Errorf("no server answers; name a client address with --server\n%w", errors.Join(failures...))
+	}
+	if !reports[0].warren {
+		s.compareZxids()
+		s.Notes = append(s.Notes, "Apache ZooKeeper reports only on itself: name every member in --server to see them all.")
+	}
+	return s, nil
+}
+
+func (r report) authority() float64 {
+	leads := slices.ContainsFunc(r.ensemble.Members, func(m Member) bool { return m.Self && m.leads() })
+	return truth(r.err == nil) + truth(r.warren) + truth(r.warren && leads)
+}
+
+func (s *Status) add(r report) {
+	for _, m := range r.ensemble.Members {
+		own := m.Self
+		if m.Self = false; own {
+			m.Address = r.address
+		}
+		i := slices.IndexFunc(s.Members, func(known Member) bool { return m.ID != nil && known.ID != nil && *known.ID == *m.ID })
+		switch {
+		case i < 0:
+			s.Members = append(s.Members, m)
+		case own && s.Members[i].Role == roleDown:
+			s.Members[i] = m
+			s.Notes = append(s.Notes, fmt.Sprintf("Server %d runs, but another member cannot reach it.", *m.ID))
+		case own:
+			m.Lag = cmp.Or(s.Members[i].Lag, m.Lag)
+			s.Members[i] = m
+		}
+	}
+}
+
+// addSilent adds no row if listed, as the member may be in the table under another address.
+func (s *Status) addSilent(r report, listed bool) {
+	if !listed {
+		s.Members = append(s.Members, Member{Address: r.address, Role: roleDown})
+	}
+	s.Notes = append(s.Notes, fmt.Sprintf("%s: %v", r.address, r.err))
+}
+
+// compareZxids fills in the lag of the servers that are in the leader's epoch.
+func (s *Status) compareZxids() {
+	i := slices.IndexFunc(s.Members, Member.leads)
+	if i < 0 {
+		return
+	}
+	leader, _ := strconv.ParseUint(s.Members[i].Zxid, 0, 64)
+	for i := range s.Members {
+		if zxid, err := strconv.ParseUint(s.Members[i].Zxid, 0, 64); err == nil && zxid>>32 == leader>>32 {
+			s.Members[i].Lag = new(leader - min(zxid, leader))
+		}
+	}
+}
+
+// Serving reports whether a leader is known, or a server that follows one.
+func (s *Status) Serving() bool {
+	return slices.ContainsFunc(s.Members, func(m Member) bool { return m.leads() || m.Role == "follower" || m.Role == "observer" })
+}
+
+func (m Member) name() string { return cell(m.ID) }
+
+func cell[T any](value *T) string {
+	if value == nil {
+		return "-"
+	}
+	return fmt.Sprint(*value)
+}
+
+// Print writes the table and the notes.
+func (s *Status) Print(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tADDRESS\tROLE\tZXID\tLAG\tCLIENTS")
+	for _, m := range s.Members {
+		cells := []string{m.name(), m.Address, m.Role, m.Zxid, cell(m.Lag), cell(m.Clients)}
+		for i, text := range cells {
+			cells[i] = oneLine(cmp.Or(text, "-"))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	if len(s.Notes) > 0 {
+		fmt.Fprintln(table)
+	}
+	for _, note := range s.Notes {
+		fmt.Fprintln(table, oneLine(note))
+	}
+	return table.Flush()
+}
