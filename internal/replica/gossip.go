@@ -2,7 +2,6 @@ package replica
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -11,8 +10,6 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
-
-	"example.com/warren/internal/member"
 )
 
 // Servers ask each other for their status. Only an answer is believed, because
@@ -25,40 +22,6 @@ const (
 	answerLife = 2 * time.Second
 	claimLife  = 5 * time.Second
 )
-
-type status struct {
-	ServerID uint64 `json:"serverId"`
-	RaftID   uint64 `json:"raftId"`
-	// Nonce tells processes apart, even two that run copies of one directory.
-	Nonce uint64          `json:"nonce"`
-	File  []member.Member `json:"file"`
-
-	// Cluster is 0 for a blank server, which fills in the next five.
-	Cluster   uint64 `json:"cluster,omitempty"`
-	SeedEpoch uint64 `json:"seedEpoch,omitempty"`
-	SeedZxid  int64  `json:"seedZxid,omitempty"`
-	Restored  bool   `json:"restored,omitempty"`
-	JoinOnly  bool   `json:"joinOnly,omitempty"`
-	Nominee   uint64 `json:"nominee,omitempty"`
-
-	Role          Role         `json:"role,omitempty"`
-	LeaderAddr    string       `json:"leaderAddr,omitempty"`
-	Applied       uint64       `json:"applied,omitempty"`
-	AppliedTerm   uint64       `json:"appliedTerm,omitempty"`
-	MembershipSeq uint64       `json:"membershipSeq,omitempty"`
-	Zxid          int64        `json:"zxid,omitempty"`
-	Digest        uint64       `json:"digest,omitempty"`
-	Snapshot      snapshotInfo `json:"snapshot,omitzero"`
-	Clients       int          `json:"clients,omitempty"`
-
-	// AskedAt is the asker's clock, and AskedBy its nonce. The answer repeats both.
-	AskedAt time.Duration `json:"askedAt"`
-	AskedBy uint64        `json:"askedBy"`
-	// News, in a question, means that the asker has changed and is worth asking in turn.
-	News bool `json:"news,omitempty"`
-	// Duplicate, in an answer, is the address of the server that really holds the asker's id.
-	Duplicate string `json:"duplicate,omitempty"`
-}
 
 // contact is an address, and the last answer from it.
 type contact struct {
@@ -103,11 +66,6 @@ func (r *Replica) ownStatus() status {
 		s.SeedEpoch, s.SeedZxid, s.Restored = seed.Epoch, r.founding.seedZxid, seed.Restored
 	}
 	return s
-}
-
-func encodeStatus(kind byte, s status) []byte {
-	text, _ := json.Marshal(s) // Plain numbers and strings cannot fail.
-	return append([]byte{kind}, text...)
 }
 
 func (r *Replica) ask(news bool, contacts ...*contact) {
@@ -184,8 +142,8 @@ func (r *Replica) refreshContacts() {
 }
 
 func (r *Replica) receiveStatus(from string, kind byte, text []byte) {
-	var s status
-	if json.Unmarshal(text, &s) != nil || s.RaftID == 0 || s.Nonce == r.gossip.nonce {
+	s, err := decodeStatus(text)
+	if err != nil || s.RaftID == 0 || s.Nonce == r.gossip.nonce {
 		return
 	}
 	if kind == kindQuestion {

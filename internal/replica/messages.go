@@ -17,7 +17,7 @@ import (
 // A message between servers opens with one of these bytes.
 const (
 	kindRaft         byte = iota + 1 // the cluster id, then Raft's protobuf
-	kindQuestion                     // the sender's status, as JSON
+	kindQuestion                     // the sender's status
 	kindAnswer                       // the same, in reply
 	kindChunkRequest                 // a chunkID
 	kindChunk                        // a chunkID, then bytes of a snapshot

@@ -23,10 +23,10 @@ const (
 
 // snapshotInfo describes a snapshot file to this server and to its peers.
 type snapshotInfo struct {
-	Index uint64   `json:"index"`
-	Term  uint64   `json:"term"`
-	Size  int64    `json:"size"`
-	Seats []uint64 `json:"seats"`
+	Index uint64
+	Term  uint64
+	Size  int64
+	Seats []uint64
 	seq   uint64
 	conf  *pb.ConfState
 }
