@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"example.com/warren/internal/vfs"
 )
@@ -19,7 +20,13 @@ const missingManifest = "the file is missing (first check that dataDir and dataL
 // hold. It repairs a torn last write with a warning, and fails with ErrDamaged
 // for any other loss and with ErrLocked if another process has the store open.
 // The snapshot's contents are checked when they are read.
-func Open(opts Options) (*Store, *Recovered, error) { return open(opts, false) }
+func Open(opts Options) (*Store, *Recovered, error) {
+	s, recovered, err := open(opts, false)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS) {
+		err = fmt.Errorf("%w; dataDir and dataLogDir must be directories that this user can write", err)
+	}
+	return s, recovered, err
+}
 
 // OpenReadOnly is Open for offline tools. It changes nothing, and also verifies
 // the older segments and every snapshot. Where there is no store it fails with
@@ -62,7 +69,7 @@ func (s *Store) lockDirs() (err error) {
 	} else {
 		for _, dir := range dirs {
 			if err := s.opts.FS.MkdirAll(dir); err != nil {
-				return fmt.Errorf("%w; dataDir and dataLogDir must be directories that this user can write", err)
+				return err
 			}
 		}
 	}
