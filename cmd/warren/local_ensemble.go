@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,13 +32,14 @@ const (
 func serveLocalEnsemble(ctx context.Context, cmd *cobra.Command, cfg *config.Config, size int) error {
 	_, portText, _ := net.SplitHostPort(cfg.ClientAddr)
 	port, _ := strconv.Atoi(portText)
+	highestPort := math.MaxUint16 - peerPortOffset - size + 1
 	switch {
 	case cfg.File != "":
 		return exitError{int(node.Settings), errors.New("--local-ensemble writes its own zoo.cfg files; leave the file out")}
 	case size < 2 || size > maxLocalServers:
 		return exitError{int(node.Settings), fmt.Errorf("--local-ensemble takes 2 to %d servers, not %d", maxLocalServers, size)}
-	case port == 0:
-		return exitError{int(node.Settings), errors.New("--local-ensemble needs a fixed clientPort, which is its first server's")}
+	case port == 0 || port > highestPort:
+		return exitError{int(node.Settings), fmt.Errorf("--local-ensemble needs a clientPort from 1 to %d, which is its first server's", highestPort)}
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -56,7 +59,7 @@ func serveLocalEnsemble(ctx context.Context, cmd *cobra.Command, cfg *config.Con
 			return exitError{int(node.Data), err}
 		}
 		member := exec.CommandContext(ctx, self, append([]string{"serve", file, "--" + childFlag}, sharedFlags(cmd)...)...)
-		member.Stdout, member.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
+		member.Stdout, member.Stderr, member.Env = cmd.OutOrStdout(), cmd.ErrOrStderr(), sharedEnvironment()
 		lifeline, err := member.StdinPipe()
 		if err != nil {
 			return err
@@ -86,6 +89,9 @@ func serveLocalEnsemble(ctx context.Context, cmd *cobra.Command, cfg *config.Con
 			return exitError{exit.state.ExitCode(), fmt.Errorf("server %d failed, so the ensemble stops", exit.id)}
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Server %d has stopped. To bring it back: warren serve %s\n", exit.id, exit.file)
+		if len(sharedFlags(cmd)) > 0 {
+			fmt.Fprintln(cmd.OutOrStdout(), "Give it this command's other flags too, but for those of ports and directories.")
+		}
 	}
 	return nil
 }
@@ -96,25 +102,40 @@ type localExit struct {
 	state *os.ProcessState
 }
 
-// sharedFlags repeats the command line's settings, but for those that differ between members.
+// ownFlags name the settings that differ between members. Each has them in its
+// file, over which a flag or a variable would win.
+var ownFlags = []string{
+	localEnsembleFlag, "myid", "data-dir", "data-log-dir", "client-port", "client-port-address", "admin-enable-server", "admin-server-port",
+}
+
 func sharedFlags(cmd *cobra.Command) (args []string) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		switch flag.Name {
-		case localEnsembleFlag, "data-dir", "data-log-dir", "client-port", "client-port-address", "admin-server-port":
-		default:
+		if !slices.Contains(ownFlags, flag.Name) {
 			args = append(args, "--"+flag.Name+"="+flag.Value.String())
 		}
 	})
 	return args
 }
 
+func sharedEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return slices.ContainsFunc(ownFlags, func(flag string) bool { return strings.HasPrefix(pair, config.EnvName(flag)+"=") })
+	})
+}
+
 func writeLocalSettings(cfg *config.Config, port, id, size int) (file string, err error) {
-	dir, err := filepath.Abs(filepath.Join(cfg.DataDir, "server-"+strconv.Itoa(id)))
+	name := "server-" + strconv.Itoa(id)
+	dir, err := filepath.Abs(filepath.Join(cfg.DataDir, name))
 	if err != nil {
 		return "", err
 	}
-	text := fmt.Sprintf("dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n"+
-		"4lw.commands.whitelist=*\nadmin.enableServer=%t\n", strings.ReplaceAll(dir, `\`, `\\`), port+id-1, id == 1 && cfg.Admin.Enabled)
+	logDir, err := filepath.Abs(filepath.Join(cfg.DataLogDir, name))
+	if err != nil {
+		return "", err
+	}
+	text := strings.ReplaceAll("dataDir="+dir+"\ndataLogDir="+logDir+"\n", `\`, `\\`)
+	text += fmt.Sprintf("clientPortAddress=127.0.0.1\nclientPort=%d\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n"+
+		"4lw.commands.whitelist=*\nadmin.enableServer=%t\n", port+id-1, id == 1 && cfg.Admin.Enabled)
 	if _, adminPort, _ := net.SplitHostPort(cfg.Admin.Addr); cfg.Admin.PortSet {
 		text += "admin.serverPort=" + adminPort + "\n"
 	}

@@ -132,14 +132,14 @@ func TestPrecedence(t *testing.T) {
 func TestEverySettingHasItsOwnFlagAndVariable(t *testing.T) {
 	seen := map[string]bool{}
 	for _, s := range new(draft).settings() {
-		if seen[envName(s.key)] {
-			t.Errorf("%s shares %s", s.key, envName(s.key))
+		if seen[EnvName(s.key)] {
+			t.Errorf("%s shares %s", s.key, EnvName(s.key))
 		}
-		seen[envName(s.key)] = true
+		seen[EnvName(s.key)] = true
 	}
 	equal(t, flagName("quorumListenOnAllIPs"), "quorum-listen-on-all-ips")
-	equal(t, envName("sessionRequireClientSASLAuth"), "WARREN_SESSION_REQUIRE_CLIENT_SASL_AUTH")
-	equal(t, envName("warren.admin.dataViews"), "WARREN_ADMIN_DATA_VIEWS")
+	equal(t, EnvName("sessionRequireClientSASLAuth"), "WARREN_SESSION_REQUIRE_CLIENT_SASL_AUTH")
+	equal(t, EnvName("warren.admin.dataViews"), "WARREN_ADMIN_DATA_VIEWS")
 }
 
 func TestBadValuesNameFileKeyAndRemedy(t *testing.T) {

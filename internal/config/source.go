@@ -112,7 +112,7 @@ func (d *draft) environmentEntries(env map[string]string) []entry {
 	var entries []entry
 	var names []string
 	for _, s := range d.rows {
-		name := envName(s.key)
+		name := EnvName(s.key)
 		names = append(names, name)
 		// Kubernetes sets WARREN_CLIENT_PORT=tcp://... beside a service named warren-client.
 		if text := env[name]; text != "" && !strings.HasPrefix(text, "tcp://") {

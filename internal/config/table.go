@@ -179,7 +179,8 @@ func flagName(key string) string {
 
 const envPrefix = "WARREN_"
 
-func envName(key string) string {
+// EnvName is the environment variable for a key or a flag.
+func EnvName(key string) string {
 	return envPrefix + strings.ToUpper(strings.ReplaceAll(flagName(key), "-", "_"))
 }
 
