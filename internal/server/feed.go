@@ -17,6 +17,9 @@ const (
 	progressInterval = 500 * time.Millisecond
 	// pumpSteps bounds the changes looked at while the state's lock is held.
 	pumpSteps = 2048
+	// listingIdle is how long a listing may stand still once the history has moved
+	// past it. Its frozen view keeps old nodes in memory.
+	listingIdle = time.Minute
 )
 
 type feeds struct {
@@ -45,6 +48,7 @@ type feed struct {
 	wantProgress bool
 	nextNode     func() (state.Node, bool)
 	stopListing  func()
+	idleListing  time.Duration
 }
 
 var changeTypes = [...]proto.ChangeType{
@@ -150,6 +154,9 @@ func (c *Conn) markFeedProgress(now time.Duration) {
 		if f.sent < c.server.state.Zxid() {
 			f.wantProgress, c.feeds.due = true, true
 		}
+		if f.nextNode != nil {
+			f.idleListing += progressInterval
+		}
 	}
 }
 
@@ -184,7 +191,15 @@ func (c *Conn) pumpFeeds() {
 	c.flushAndUnlock()
 }
 
-func (f *feed) lost() bool { return f.behind && !f.conn.server.history.Holds(f.cursor) }
+func (f *feed) lost() bool {
+	history := f.conn.server.history
+	if f.idleListing > listingIdle {
+		if _, _, held := history.After(f.sent); !held {
+			return true
+		}
+	}
+	return f.behind && !history.Holds(f.cursor)
+}
 
 func (f *feed) hasWork() bool {
 	return f.lost() || f.credit > 0 && (f.nextNode != nil || f.behind || f.wantProgress)
@@ -222,6 +237,7 @@ func (f *feed) emit(code proto.Code, header proto.FeedHeader, changes []proto.Ch
 }
 
 func (f *feed) sendListing(steps int) (took int) {
+	f.idleListing = 0
 	changes, size, last := f.conn.feeds.batch, 0, false
 	for ; took < steps && size < proto.FeedFrameTarget && !last; took++ {
 		node, ok := f.nextNode()

@@ -173,3 +173,20 @@ func TestBadSubscriptionsAreRefused(t *testing.T) {
 	}
 	c.gets("BadArguments, Throttled", subscribeTo(proto.Subscribe{Path: "/"}), subscribeTo(proto.Subscribe{Feed: -1, Path: "/"}))
 }
+
+func TestListingThatStandsStillDoesNotKeepOldNodesForEver(t *testing.T) {
+	r := newRig(t, func(o *Options) { o.HistoryBytes = 16 << 10 })
+	writer := r.open(create("/quiet"), create("/busy"))
+	listing := subscribe("/quiet", proto.StartListing, 0, 0)
+	slow, stuck := r.open(listing), r.open(listing)
+	for range 500 {
+		writer.do(set("/busy", "x"))
+	}
+	onAQuietServer := r.open(listing)
+	r.pass(listingIdle / 2)
+	slow.gets("OK, listing +/quiet, progress", credit(unlimited))
+	r.pass(listingIdle)
+	slow.hears("")
+	stuck.hears("HistoryGone")
+	onAQuietServer.gets("OK, listing +/quiet", credit(unlimited))
+}

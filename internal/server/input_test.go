@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/warren/internal/proto"
+	"example.com/warren/internal/state"
 	"example.com/warren/test/wire"
 )
 
@@ -206,6 +207,19 @@ func TestLengthyReadsLetWritesIn(t *testing.T) {
 		r.stall(false)
 		c.hears("OK, OK")
 	}
+}
+
+func TestMultiReadThatIsRefusedForItsSizeLetsWritesIn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a reply of 64 MiB")
+	}
+	c := newRig(t).open(wire.Create("/big", megabyte, proto.ModePersistent))
+	c.conn.output.gathered = make([]byte, 0, 2*state.MaxMultiRead) // Spares the test the buffer's growth.
+	input := c.encode(wire.Multi(proto.OpMultiRead, slices.Repeat([]wire.Request{wire.GetData("/big", false)}, 70)...), ping)
+	used, paused := c.conn.Input(input)
+	equal(t, "a pause", paused, true)
+	c.write(input[used:])
+	c.hears("BadArguments, OK")
 }
 
 func TestConnectionLimits(t *testing.T) {

@@ -105,11 +105,12 @@ func (c *Conn) take(frame []byte, now time.Duration) outcome {
 		r.cost = c.server.state.ReplySize(r.op, body)
 		c.queue.push(r, body)
 		return taken
-	case way == lengthy:
-		c.answer(r, body)
-		return answeredAtLength
 	default:
 		c.answer(r, body)
+		// A multiRead that is refused for its size has been built first, and leaves only a large buffer.
+		if way == lengthy || r.op == proto.OpMultiRead && cap(c.output.gathered) > state.MaxMultiRead {
+			return answeredAtLength
+		}
 	}
 	return answeredNow
 }

@@ -162,6 +162,15 @@ func TestCutOffServerFallsSilentThenCloses(t *testing.T) {
 	r.logged("could not be renewed")
 }
 
+func TestSyncIsAnsweredOnlyThroughTheLog(t *testing.T) {
+	r := newRig(t)
+	c, zxid := r.open(), r.state.Zxid()
+	r.stall(true)
+	c.gets("", wire.Sync(), wire.Exists("/", false))
+	r.stall(false)
+	equal(t, "the zxid", c.hears("OK, OK")[0].Zxid, zxid)
+}
+
 func TestShortElectionIsInvisible(t *testing.T) {
 	r := newRig(t)
 	c := r.open()
