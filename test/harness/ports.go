@@ -23,21 +23,27 @@ type Port struct {
 func ReservePort() (*Port, error) {
 	start := rand.IntN(portCount)
 	for i := range portCount {
-		p := &Port{Number: firstPort + (start+i)%portCount}
-		claim, err := net.ListenPacket("udp", p.Addr())
-		if err != nil {
-			continue
+		if p, free := ClaimPort(firstPort + (start+i)%portCount); free {
+			return p, nil
 		}
-		// A dial, because a child forked meanwhile would keep a trial listener open until its exec.
-		if conn, err := net.Dial("tcp", p.Addr()); err == nil {
-			conn.Close()
-			claim.Close()
-			continue
-		}
-		p.claim = claim
-		return p, nil
 	}
 	return nil, errors.New("no free port on loopback")
+}
+
+// ClaimPort claims one particular port, if it is free.
+func ClaimPort(number int) (p *Port, free bool) {
+	p = &Port{Number: number}
+	var err error
+	if p.claim, err = net.ListenPacket("udp", p.Addr()); err != nil {
+		return nil, false
+	}
+	// A dial, because a child forked meanwhile would keep a trial listener open until its exec.
+	if conn, err := net.Dial("tcp", p.Addr()); err == nil {
+		conn.Close()
+		p.Release()
+		return nil, false
+	}
+	return p, true
 }
 
 // NewPort reserves a port until the test ends.
