@@ -1,0 +1,298 @@
+package sim
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/warren/internal/member"
+	"example.com/warren/internal/proto"
+	"example.com/warren/internal/replica"
+	"example.com/warren/internal/server"
+	"example.com/warren/internal/state"
+	"example.com/warren/internal/store"
+	"example.com/warren/internal/vfs"
+	"example.com/warren/test/history"
+)
+
+// machine is a host with its disk and clock. It outlives its processes.
+type machine struct {
+	w       *world
+	id      int
+	name    string
+	file    []member.Member
+	disk    *vfs.Mem
+	process *process // nil while down
+	// dark is set while the power is off, so that nothing even refuses a connection.
+	dark bool
+	// exit is why the last process stopped by itself. Unless exitExpected, only a disk may be the cause.
+	exit         error
+	exitExpected bool
+
+	rate       float64
+	wallOffset time.Duration
+
+	stalledUntil, failingUntil time.Duration
+	// doomedIn, if not 0, counts the disk calls until the power fails.
+	doomedIn int
+	installs int
+}
+
+func memberOf(id int, observer bool) member.Member {
+	return member.Member{
+		ID: uint64(id), Host: fmt.Sprintf("s%d", id), PeerPort: 2888, ClientHost: "0.0.0.0", ClientPort: 2181, Observer: observer,
+	}
+}
+
+func (w *world) addMachine(file []member.Member) *machine {
+	m := &machine{w: w, id: len(w.machines) + 1, file: file, disk: vfs.NewMem(), rate: 1 + w.skew*(2*w.rng.Float64()-1)}
+	m.name = fmt.Sprintf("s%d", m.id)
+	m.disk.SetFault(m.diskFault)
+	w.machines = append(w.machines, m)
+	return m
+}
+
+func (m *machine) String() string { return m.name }
+
+var down = &replica.Info{}
+
+func (m *machine) info() *replica.Info {
+	if m.process == nil || m.process.replica == nil {
+		return down
+	}
+	return m.process.replica.Info()
+}
+
+func (m *machine) diskFault(op vfs.Op, _ string) error {
+	if m.doomedIn > 0 && m.process != nil {
+		if m.doomedIn--; m.doomedIn == 0 {
+			m.w.strike("power cut during a disk call", fmt.Sprint(m, " at ", op))
+			m.cutPower()
+			m.w.after(m.w.upTo(time.Second), m.start)
+		}
+	}
+	if m.w.now < m.failingUntil && m.w.chance(0.3) {
+		m.w.strike("disk error", fmt.Sprint(m, " at ", op))
+		return syscall.EIO
+	}
+	return nil
+}
+
+// start does what node.Start does, unless the machine runs already.
+func (m *machine) start() {
+	if m.process != nil {
+		return
+	}
+	m.w.say("%v starts", m)
+	p := &process{m: m, w: m.w, startedAt: m.w.now, links: map[string]*link{}}
+	m.process, m.dark, m.exit = p, false, nil
+	if err := p.open(); err != nil {
+		p.exit(err)
+		return
+	}
+	p.Wake()
+	p.tickLater()
+}
+
+func (p *process) open() error {
+	m, w := p.m, p.w
+	logger := slog.New(slog.DiscardHandler)
+	if w.tell != nil {
+		logger = slog.New(slog.NewTextHandler(narrator{m}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	st, recovered, err := store.Open(store.Options{FS: m.disk.Process(), DataDir: "/data", SegmentSize: w.segmentSize, Logger: logger})
+	if err != nil {
+		return err
+	}
+	p.store = st
+	opts := replica.Options{
+		Members: m.file, Reconfig: w.reconfig, FoundingWait: 10 * time.Minute, ExpiryGrace: expiryGrace,
+		SnapshotTxns: w.snapshotTxns, MemoryLogBytes: w.memoryLogBytes, Logger: logger,
+		Observe: func(what replica.Timing, _ time.Duration) {
+			if what == replica.SnapshotTime {
+				w.strike("snapshot", nil)
+			}
+		},
+	}
+	serverOpts := server.Options{
+		ServerID: uint64(m.id), MinTimeout: time.Second, MaxTimeout: time.Minute, MaxFrame: proto.DefaultMaxFrame,
+		Flags: state.Super, HistoryBytes: w.historyBytes, Clock: p, Logger: logger,
+	}
+	if m.file != nil {
+		opts.ServerID = uint64(m.id)
+	}
+	if w.reconfig {
+		serverOpts.MinVoters = 1
+		opts.MembersChanged = func(members []member.Member, _ int64) {
+			if slices.ContainsFunc(members, func(listed member.Member) bool { return listed.ID == uint64(m.id) }) {
+				m.file = members
+			}
+		}
+	}
+	if p.replica, err = replica.New(opts, p, st, recovered.Identity); err != nil {
+		return err
+	}
+	p.server = server.New(serverOpts, p.replica)
+	return p.replica.Start(&witness{Server: p.server, p: p}, recovered)
+}
+
+type narrator struct{ m *machine }
+
+func (n narrator) Write(line []byte) (int, error) {
+	_, text, _ := strings.Cut(strings.TrimSpace(string(line)), " msg=")
+	n.m.w.say("%v %s", n.m, text)
+	return len(line), nil
+}
+
+// exit ends a process that has failed. A supervisor starts another.
+func (p *process) exit(err error) {
+	m := p.m
+	if !p.alive() {
+		return
+	}
+	p.w.say("%v exits: %v", m, err)
+	m.exit = err
+	if errors.Is(err, syscall.ENOSPC) {
+		p.w.strike("disk full", m)
+	} else if !errors.Is(err, syscall.EIO) && !m.exitExpected {
+		p.w.fail("no-unexpected-stop", "%v stopped: %v", m, err)
+	}
+	if p.store != nil {
+		_ = p.store.Close() // The disk may still be failing.
+	}
+	if m.kill(); !m.exitExpected {
+		p.w.after(200*ms+p.w.upTo(500*ms), m.start)
+	}
+}
+
+// kill is SIGKILL: the kernel resets the connections, and keeps what was written.
+func (m *machine) kill() {
+	if p := m.process; p != nil {
+		for _, l := range p.linksBothWays() {
+			l.reset()
+		}
+		for _, s := range p.sockets {
+			s.hangUp()
+		}
+		m.end()
+		m.disk.Kill()
+	}
+}
+
+// cutPower tells nobody, and loses or tears what was not synced.
+func (m *machine) cutPower() {
+	m.end()
+	m.dark, m.doomedIn = true, 0
+	m.disk.Crash(m.w.rng.Uint64())
+}
+
+func (m *machine) end() {
+	if p := m.process; p != nil {
+		m.process = nil
+		m.w.ended = append(m.w.ended, p)
+	}
+}
+
+// stopGracefully does what node.Stop does, then calls next.
+func (m *machine) stopGracefully(next func()) {
+	p, deadline := m.process, m.w.now+2*time.Second
+	if p == nil {
+		return
+	}
+	p.stopping = true
+	p.server.Drain()
+	var poll func()
+	poll = func() {
+		if !p.replica.Resign() && m.w.now < deadline {
+			p.onLoop(2*ms, poll)
+			return
+		}
+		_ = p.store.Close() // The disk may be failing.
+		m.kill()
+		next()
+	}
+	p.onLoop(0, poll)
+}
+
+func (m *machine) pause(d time.Duration) {
+	if p := m.process; p != nil {
+		p.pausedUntil = max(p.pausedUntil, m.w.now+d)
+	}
+}
+
+func (m *machine) final() history.Final {
+	f := history.Final{Server: m.name, Nodes: map[string]proto.Change{}}
+	m.process.server.View(func(st *state.State) {
+		f.Zxid, f.Digest = st.Zxid(), st.Digest()
+		for n := range st.Subtree("/", true) {
+			if n.Path != "/" && !proto.Within(n.Path, proto.SystemPath) {
+				f.Nodes[n.Path] = proto.Change{Path: n.Path, Data: n.Data, Stat: n.Stat()}
+			}
+		}
+		for s := range st.Sessions() {
+			f.Sessions = append(f.Sessions, s.ID)
+		}
+	})
+	return f
+}
+
+// witness stands between a replica and its server, and tells the history what is applied.
+type witness struct {
+	*server.Server
+	p       *process
+	zxid    int64
+	changes []proto.Change
+	state   *state.State
+}
+
+var changeTypes = [...]proto.ChangeType{
+	state.Created: proto.ChangeCreated, state.Deleted: proto.ChangeDeleted,
+	state.DataChanged: proto.ChangeData, state.ACLChanged: proto.ChangeACL,
+}
+
+func (h *witness) Changed(c *state.Change) {
+	h.zxid = c.Zxid
+	h.changes = append(h.changes, proto.Change{Type: changeTypes[c.Type], Path: strings.Clone(c.Path), Data: bytes.Clone(c.Data), Stat: c.Stat})
+	h.Server.Changed(c)
+}
+
+func (h *witness) Done(r *state.Result) {
+	w := h.p.w
+	if h.changes != nil {
+		w.history.Commit(h.zxid, h.changes)
+		h.changes = nil
+	}
+	if r.Kind == state.Expire && !w.expired[r.Session] {
+		w.expired[r.Session] = true
+		w.strike("session expiry", fmt.Sprintf("%#x", r.Session))
+		w.history.Expired(r.Session, w.now)
+	}
+	h.Server.Done(r)
+	if w.tamper != nil {
+		w.tamper(h.state, r)
+	}
+}
+
+func (h *witness) Replaced(st *state.State) {
+	if h.state != nil {
+		h.p.m.installs++
+		h.p.w.strike("snapshot transfer", h.p.m)
+	}
+	h.state = st
+	h.Server.Replaced(st)
+}
+
+func (h *witness) RoleChanged(role replica.Role) {
+	if w, term := h.p.w, h.p.replica.Info().Term; (role == replica.Leader || role == replica.Standalone) && term > w.lastTerm {
+		if w.lastTerm != 0 {
+			w.strike("leader change", nil)
+		}
+		w.lastTerm = term
+	}
+	h.Server.RoleChanged(role)
+}

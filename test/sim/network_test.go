@@ -1,0 +1,172 @@
+package sim
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// These are package peer's.
+const (
+	dialTimeout = 2 * time.Second
+	redialPause = 20 * ms
+	idleTimeout = 3 * time.Second
+)
+
+// network is what lies between the servers. It is crueller than TCP, as replica.Env allows.
+type network struct {
+	cutUntil   map[[2]int]time.Duration // by sender and receiver
+	noisyUntil time.Duration
+	noise      float64
+	lastPort   int
+}
+
+// cut loses all that one machine sends to another.
+func (w *world) cut(from, to *machine, d time.Duration) {
+	if w.network.cutUntil == nil {
+		w.network.cutUntil = map[[2]int]time.Duration{}
+	}
+	w.network.cutUntil[[2]int{from.id, to.id}] = w.now + d
+}
+
+func (w *world) isolate(m *machine, d time.Duration) {
+	for _, other := range w.machines {
+		w.cut(m, other, d)
+		w.cut(other, m, d)
+	}
+}
+
+func (w *world) isCut(from, to *machine) bool {
+	return w.now < w.network.cutUntil[[2]int{from.id, to.id}]
+}
+
+// link is one connection between servers. The acceptor is nil if it never opened.
+type link struct {
+	dialer, acceptor *process
+	addr, name       string // the acceptor's name for it starts with "<"
+	broken           bool
+	heardAt          time.Duration    // by the dialer
+	busyUntil        [2]time.Duration // each way
+}
+
+type parcel struct {
+	link *link
+	msg  []byte
+}
+
+func (p *process) Send(to string, msg []byte) {
+	l := p.links[to]
+	if l == nil && !strings.HasPrefix(to, "<") {
+		l = p.dial(to)
+	}
+	if l != nil {
+		p.outbox = append(p.outbox, parcel{l, bytes.Clone(msg)})
+	}
+}
+
+func (p *process) dial(addr string) *link {
+	w, l := p.w, &link{dialer: p, addr: addr, heardAt: p.w.now}
+	p.links[addr] = l
+	i := slices.IndexFunc(w.machines, func(m *machine) bool { return strings.HasPrefix(addr, m.name+":") })
+	switch target := w.machines[i]; {
+	case target.dark || w.isCut(p.m, target) || w.isCut(target, p.m):
+		// The kernel tries again after a second.
+		w.after(time.Second, func() {
+			if target.process != nil && !w.isCut(p.m, target) && !w.isCut(target, p.m) && !l.broken {
+				l.accept(target.process)
+			} else {
+				w.after(dialTimeout-time.Second, l.reset)
+			}
+		})
+	case target.process == nil:
+		l.reset()
+	default:
+		l.accept(target.process)
+	}
+	return l
+}
+
+func (l *link) accept(p *process) {
+	p.w.network.lastPort++
+	l.acceptor, l.name, l.heardAt = p, fmt.Sprintf("<%v:%d", l.dialer.m, p.w.network.lastPort), p.w.now
+	p.links[l.name] = l
+}
+
+// reset breaks the link. What is on its way may arrive first.
+func (l *link) reset() {
+	if l.broken {
+		return
+	}
+	p := l.dialer
+	if l.broken = true; l.acceptor != nil {
+		delete(l.acceptor.links, l.name)
+	}
+	p.onLoop(p.w.upTo(2*p.w.networkTime), func() {
+		p.replica.LinkDown(l.addr)
+		p.later(redialPause, func() { delete(p.links, l.addr) })
+	})
+}
+
+func (p *process) linksBothWays() (links []*link) {
+	for _, name := range slices.Sorted(maps.Keys(p.links)) {
+		links = append(links, p.links[name])
+	}
+	return links
+}
+
+func (p *process) Flush() {
+	for _, out := range p.outbox {
+		if l := out.link; l.acceptor != nil && !l.broken && p.alive() {
+			p.transmit(l, out.msg)
+		}
+	}
+	p.outbox = p.outbox[:0]
+}
+
+func (p *process) transmit(l *link, msg []byte) {
+	w, to, from, way := p.w, l.acceptor, l.name, 0
+	if p != l.dialer {
+		to, from, way = l.dialer, l.addr, 1
+	} else if w.now-max(l.heardAt, p.pausedUntil) > idleTimeout {
+		l.reset()
+		return
+	}
+	w.traceBytes(msg)
+	switch {
+	case w.isCut(p.m, to.m) || to.m.dark:
+		return
+	case !to.alive():
+		l.reset()
+		return
+	}
+	deliver := func(delay time.Duration, msg []byte) {
+		to.onLoop(delay, func() {
+			if to == l.dialer {
+				l.heardAt = w.now
+			}
+			to.replica.Receive(from, msg)
+		})
+	}
+	if w.now < w.network.noisyUntil && w.chance(w.network.noise) {
+		switch w.rng.IntN(4) {
+		case 0:
+			w.strike("message dropped", nil)
+			return
+		case 1:
+			w.strike("message repeated", nil)
+			deliver(w.upTo(pick(w.rng, 5*ms, 3*time.Second)), bytes.Clone(msg))
+		case 2:
+			w.strike("message overtaken", nil)
+			deliver(w.upTo(pick(w.rng, 20*ms, 2*time.Second)), msg)
+			return
+		default:
+			w.strike("message delayed", nil)
+			l.busyUntil[way] = max(l.busyUntil[way], w.now+w.upTo(150*ms))
+		}
+	}
+	l.busyUntil[way] = max(l.busyUntil[way], w.now+w.upTo(w.networkTime))
+	deliver(l.busyUntil[way]-w.now, msg)
+}
