@@ -85,7 +85,8 @@ func (r *Replica) publish() {
 			ServerID: c.ServerID, Addr: c.addr, Up: r.compatible(c), Role: c.Role,
 			Zxid: c.Zxid, Applied: c.Applied, Clients: c.Clients, Voter: seat.Voter,
 		}
-		if listed, ok := find(info.Members, func(m member.Member) bool { return r.addressOf(m) == c.addr }); ok {
+		if c.RaftID == 0 { // It has never answered.
+			listed, _ := find(info.Members, func(m member.Member) bool { return r.addressOf(m) == c.addr })
 			peer.ServerID = listed.ID
 		}
 		if r.role == Leader {
