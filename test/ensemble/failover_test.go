@@ -1,0 +1,139 @@
+package ensemble
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/warren/internal/proto"
+	"example.com/warren/test/harness"
+	"example.com/warren/test/wire"
+)
+
+func TestKilledLeaderIsInvisibleToClientsOfTheOthers(t *testing.T) {
+	t.Parallel()
+	loseLeaders(t, (*harness.Member).Kill, func(m *harness.Member) { launch(t, m) })
+}
+
+func TestHungLeaderIsInvisibleToClientsOfTheOthers(t *testing.T) {
+	t.Parallel()
+	loseLeaders(t, (*harness.Member).Pause, (*harness.Member).Resume)
+}
+
+func loseLeaders(t *testing.T, strike, mend func(*harness.Member)) {
+	e := startThree(t)
+	for range 3 {
+		leader, others := roles(t, e)
+		pipelines := []*pipeline{newPipeline(t, others[0]), newPipeline(t, others[1])}
+		for round := range 40 {
+			if round == 20 {
+				strike(leader)
+			}
+			for _, p := range pipelines {
+				p.send(t, 10)
+			}
+		}
+		for _, p := range pipelines {
+			p.finish(t)
+			do(t, p.conn, wire.Delete(p.path))
+		}
+		mend(leader)
+		open(t, leader)
+	}
+}
+
+func TestSigtermHandsTheLeadOver(t *testing.T) {
+	t.Parallel()
+	e := startThree(t)
+	// On a busy machine the handover may run out of time, so one in several tries is enough.
+	harness.Eventually(t, "a leader to follow its successor before it stops", func() bool {
+		must(t, e.Start())
+		leader := harness.Leader(t, e)
+		before := len(leader.Log())
+		must(t, leader.Terminate())
+		return strings.Contains(leader.Log()[before:], "mode=follower")
+	})
+}
+
+func TestRollingRestartLosesNoSessionAndNoWrite(t *testing.T) {
+	t.Parallel()
+	e := startThree(t)
+	load := startLoad(t, e.Members...)
+	leader, others := roles(t, e)
+	for _, m := range []*harness.Member{leader, others[0], others[1], leader} {
+		must(t, m.Terminate())
+		load.awaitProgress()
+		must(t, e.Start())
+	}
+	load.finish(e.Members...)
+}
+
+func TestKillingEveryServerLosesNoSessionAndNoWrite(t *testing.T) {
+	t.Parallel()
+	e := startThree(t)
+	load := startLoad(t, e.Members...)
+	e.Kill()
+	must(t, e.Start())
+	load.finish(e.Members...)
+}
+
+func TestCutOffServerStopsAnsweringBeforeTheSessionExpires(t *testing.T) {
+	t.Parallel()
+	for _, role := range []string{"leader", "follower"} {
+		t.Run(role, func(t *testing.T) {
+			t.Parallel()
+			e, network := startPartitionable(t)
+			victim, others := roles(t, e)
+			if role == "follower" {
+				victim, others[0] = others[0], victim
+			}
+			rival, holder := open(t, others[0]), shake(t, victim, wire.NewSession(6*time.Second))
+			do(t, holder, wire.Create("/lock", nil, proto.ModeEphemeral))
+			network.Isolate(victim)
+			// Each look at the lock comes before a ping, so an answer to that ping would be a lie.
+			for expired := false; !expired; time.Sleep(50 * time.Millisecond) {
+				do(t, rival, wire.Sync())
+				reply, err := rival.Call(wire.Exists("/lock", false))
+				must(t, err)
+				expired = reply.Code == proto.NoNode
+				_, err = holder.Call(wire.Build(proto.OpPing))
+				if errors.Is(err, os.ErrDeadlineExceeded) {
+					t.Fatal("the cut-off server kept the connection open")
+				} else if expired && err == nil {
+					t.Fatal("the cut-off server answered an expired session")
+				}
+			}
+			awaitNotServing(t, victim)
+			network.Heal()
+			awaitServing(t, victim)
+		})
+	}
+}
+
+func TestSyncOnADeposedLeaderIsNeverStale(t *testing.T) {
+	t.Parallel()
+	e, network := startPartitionable(t)
+	leader, others := roles(t, e)
+	create(t, leader, "/a", "old")
+	c := open(t, leader)
+	// Stopped, the leader cannot notice that it was cut off and replaced.
+	leader.Pause()
+	network.Isolate(leader)
+	do(t, open(t, others[0]), wire.SetData("/a", []byte("new")))
+	syncXid, err := c.Send(wire.Sync())
+	must(t, err)
+	getXid, err := c.Send(wire.GetData("/a", false))
+	must(t, err)
+	leader.Resume()
+	awaitNotServing(t, leader)
+	network.Heal()
+	_, err = c.Await(syncXid)
+	must(t, err)
+	reply, err := c.Await(getXid)
+	must(t, err)
+	if data := string(reply.Decoder().Buffer()); data != "new" {
+		t.Errorf("read %q after a sync", data)
+	}
+}
