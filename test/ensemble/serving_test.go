@@ -77,17 +77,17 @@ func TestSrvrReportsTheModeAndNoServiceWithoutAQuorum(t *testing.T) {
 
 func TestSessionMovesWithItsEphemeralsAndTheOldConnectionCannotWrite(t *testing.T) {
 	t.Parallel()
-	e := startThree(t)
+	e, network := startPartitionable(t)
 	leader, others := roles(t, e)
 	old := open(t, others[0])
 	do(t, old, wire.Create("/mine", nil, proto.ModeEphemeral))
 
-	// The old server wakes with the write in its socket, and has not heard of the move.
-	others[0].Pause()
+	// The old server takes the write, and the leader gets it only after the move.
+	network.Isolate(others[0])
 	xid, err := old.Send(wire.Create("/late", nil, proto.ModePersistent))
 	must(t, err)
 	moved := shake(t, others[1], old.Resumption())
-	others[0].Resume()
+	network.Heal()
 	if reply, err := old.Await(xid); err == nil && reply.Code != proto.SessionMoved {
 		t.Errorf("the old connection's write got %v", reply.Code)
 	}
