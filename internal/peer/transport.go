@@ -28,6 +28,7 @@ const (
 	// maxQueued bounds the unsent bytes of one link; past it the link is reset.
 	maxQueued  = 64 << 20
 	maxInbound = 1024
+	maxFaults  = 2048
 )
 
 // Options configure a Transport. The callbacks are called from its goroutines, and may block.
@@ -137,6 +138,9 @@ func (t *Transport) noteFault(addr string, l *link, err error) {
 	t.mu.Lock()
 	cause := rootCause(err)
 	repeated := t.faults[addr] == cause && !l.greeted
+	if len(t.faults) >= maxFaults {
+		clear(t.faults)
+	}
 	t.faults[addr] = cause
 	t.mu.Unlock()
 	if !repeated && !l.greeted {
