@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strings"
 	"time"
 
 	"go.etcd.io/raft/v3"
+
+	"example.com/warren/internal/member"
 )
 
 // Servers ask each other for their status. Only an answer is believed, because
@@ -21,6 +24,8 @@ const (
 	// An answer is fresh for answerLife, and a claim is remembered for claimLife.
 	answerLife = 2 * time.Second
 	claimLife  = 5 * time.Second
+	// maxStatusBytes is above the longest list of members. Parsing more would stall the replica.
+	maxStatusBytes = 1 << 20
 )
 
 // contact is an address, and the last answer from it.
@@ -122,9 +127,13 @@ func (r *Replica) refreshContacts() {
 	for _, c := range g.claims {
 		addrs = append(addrs, c.addr)
 	}
+	// A server that is not yet a member may have a file that lacks the leader. One that
+	// has it must not also use a peer's name for it: two links would reorder its messages.
+	leaderListed := slices.ContainsFunc(g.contacts, func(c *contact) bool {
+		return c.Role == Leader && r.fresh(c) && slices.Contains(addrs, c.addr)
+	})
 	for _, c := range g.contacts {
-		// A server that is not yet a member may have a file that lacks the leader.
-		if r.fresh(c) && (r.role == NoRole || c.Role == Leader) {
+		if !leaderListed && r.fresh(c) && (r.role == NoRole || c.Role == Leader) {
 			addrs = append(addrs, c.LeaderAddr)
 			if c.Role == Leader {
 				addrs = append(addrs, c.addr)
@@ -142,8 +151,11 @@ func (r *Replica) refreshContacts() {
 }
 
 func (r *Replica) receiveStatus(from string, kind byte, text []byte) {
+	if len(text) > maxStatusBytes {
+		return
+	}
 	s, err := decodeStatus(text)
-	if err != nil || s.RaftID == 0 || s.Nonce == r.gossip.nonce {
+	if err != nil || s.RaftID == 0 || s.RaftID > math.MaxInt64 || s.Nonce == r.gossip.nonce {
 		return
 	}
 	if kind == kindQuestion {
@@ -154,22 +166,26 @@ func (r *Replica) receiveStatus(from string, kind byte, text []byte) {
 	if c == nil || s.AskedBy != r.gossip.nonce || s.AskedAt < c.AskedAt {
 		return
 	}
-	if s.Duplicate != "" {
+	ours := r.ledger != nil && s.Cluster == r.ledger.Cluster
+	if listed, isMember := r.listed(s.ServerID); s.Duplicate != "" && isMember && r.addressOf(listed) == from &&
+		(ours || r.ledger == nil) {
 		r.fail(fmt.Errorf("duplicate myid %d: server %d says that another server with this id is running at %s; give each server its own myid",
 			r.opts.ServerID, s.ServerID, s.Duplicate))
 		return
 	}
 	arrived := !r.fresh(c) || c.Cluster != s.Cluster
 	if c.Nonce != s.Nonce {
-		delete(r.gossip.routes, c.RaftID)
+		if r.gossip.routes[c.RaftID] == from {
+			delete(r.gossip.routes, c.RaftID)
+		}
 		c.warned, c.digest = false, digestCheck{}
 	}
 	c.status, c.up, c.answeredAt = s, true, r.env.Now()
-	r.gossip.routes[s.RaftID] = from
 	switch {
 	case r.raft == nil:
 		r.considerFounding()
-	case s.Cluster == r.ledger.Cluster:
+	case ours:
+		r.gossip.routes[s.RaftID] = from
 		c.digest.note(s.Applied, s.Digest)
 		r.learnCommit(c)
 	case s.Cluster != 0:
@@ -189,7 +205,7 @@ func (r *Replica) answer(from string, asker status) {
 		listed, isMember := r.listed(asker.ServerID)
 		if isMember && listed.ID != r.opts.ServerID {
 			// Only an answer to a question sent after the claim shows that both are alive.
-			if c := r.contactAt(r.addressOf(listed)); c != nil && c.ServerID == asker.ServerID &&
+			if c := r.contactAt(r.addressOf(listed)); c != nil && r.compatible(c) && c.ServerID == asker.ServerID &&
 				c.Nonce != asker.Nonce && c.AskedAt > claimed.firstAt {
 				s.Duplicate = c.addr
 			}
@@ -217,7 +233,7 @@ func (r *Replica) noteClaim(from string, asker status) *claim {
 	c.lastAt, c.addr = r.env.Now(), ""
 	own, ok := findMember(asker.File, asker.ServerID)
 	listed, isMember := r.listed(asker.ServerID)
-	if ok && r.opts.Reconfig && (!isMember || r.holder(listed) == 0) {
+	if ok && r.opts.Reconfig && member.ValidHost(own.Host) && (!isMember || r.holder(listed) == 0) {
 		if wildcard(own.Host) {
 			own.Host, _, _ = net.SplitHostPort(strings.TrimPrefix(from, "<"))
 		}
