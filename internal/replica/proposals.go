@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,7 +135,12 @@ func (r *Replica) propose(entry []byte) bool {
 
 func (p *proposals) dropApplied(r *Replica) {
 	last := r.ledger.Streams[r.identity.RaftID]
-	if last.Boot != r.identity.Boot {
+	if last.Boot > r.identity.Boot || last.Boot == r.identity.Boot && last.Seq > p.seq {
+		// Its batches would pass for repeats, and never apply.
+		r.fail(fmt.Errorf("the log has writes from a later start of this server than its data directory remembers: "+
+			"its files were rolled back; %s", rebuildAdvice))
+	}
+	if r.err != nil || last.Boot != r.identity.Boot {
 		return
 	}
 	for len(p.unapplied) > 0 && p.unapplied[0].seq <= last.Seq {
