@@ -115,6 +115,8 @@ func (r *Replica) currentRole() Role {
 		return Leader
 	case isMember && listed.Observer:
 		return Observing
+	case len(m.Members) == 0:
+		return NoRole // It has joined a former standalone, and does not vote yet.
 	case isMember && m.Pending == nil && !own.Outgoing && (!own.Voter || m.joint()):
 		return NoRole // Not voting again yet: an operator must not take the next server down.
 	}

@@ -20,8 +20,6 @@ const (
 	stepRetry = 300 * time.Millisecond
 	// quorumWait is how long a reconfig waits for a synced majority of its voters.
 	quorumWait = 2 * time.Second
-	// fileRetry spaces the attempts to follow changed server.N lines.
-	fileRetry = 10 * time.Second
 	// guestLinger is how long a server that is no member keeps its seat in silence.
 	guestLinger = time.Minute
 )
@@ -34,7 +32,6 @@ type steering struct {
 	retryAt      time.Duration
 	pending      *reconfig
 	pendingSince time.Duration
-	fileRetryAt  time.Duration
 	// A learner is synced once it holds syncedIndex: the commit index of a moment ago.
 	syncedIndex, nextSyncedIndex uint64
 	syncedAt                     time.Duration
@@ -76,7 +73,7 @@ func (r *Replica) nextStep() (membershipStep, bool) {
 		return membershipStep{Seats: seats}, true
 	}
 	if len(m.target()) > 0 {
-		seats, quorum := r.electVoters()
+		seats, quorum := r.electVoters(m.target())
 		switch {
 		case seats != nil && quorum:
 			return membershipStep{Seats: seats}, true
@@ -86,9 +83,12 @@ func (r *Replica) nextStep() (membershipStep, bool) {
 			return membershipStep{Seats: m.Seats, Finish: new(proto.NewConfigNoQuorum)}, true
 		}
 	}
-	if m.Pending == nil && r.env.Now() >= r.steering.fileRetryAt && r.filesChanged() {
-		r.steering.fileRetryAt = r.env.Now() + fileRetry
-		return membershipStep{Seats: m.Seats, Begin: &reconfig{Members: r.reachableMembers()}}, true
+	if m.Pending == nil && r.filesChanged() {
+		// No client waits for this change, so it begins only when it can succeed.
+		members := r.reachableMembers()
+		if _, quorum := r.electVoters(members); quorum {
+			return membershipStep{Seats: m.Seats, Begin: &reconfig{Members: members}}, true
+		}
 	}
 	return membershipStep{}, false
 }
@@ -164,13 +164,13 @@ func (r *Replica) holder(m member.Member) uint64 {
 // electVoters gives each voting member one seat. It returns the seats of the
 // joint configuration that leads there, or nil if the voters are right already,
 // and whether a majority of the new voters is synced.
-func (r *Replica) electVoters() (seats []Seat, quorum bool) {
+func (r *Replica) electVoters(members []member.Member) (seats []Seat, quorum bool) {
 	m := &r.ledger.Membership
 	seats = slices.Clone(m.Seats)
 	for i := range seats {
 		seats[i].Outgoing, seats[i].Voter = seats[i].Voter, false
 	}
-	voters, synced := votingMembers(m.target()), 0
+	voters, synced := votingMembers(members), 0
 	for _, v := range voters {
 		holder := r.holder(v)
 		i := slices.IndexFunc(seats, func(s Seat) bool { return s.RaftID == holder && r.synced(holder) })
