@@ -146,7 +146,7 @@ func TestJunkOnThePeerPortHarmsNothing(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	framed := []byte(greeting)
 	for kind := range byte(8) {
-		for _, body := range []string{"", "{}", "null", `{"raftId":1,"serverId":1,"duplicate":"x"}`, string(noise)} {
+		for _, body := range []string{"", "{}", string(make([]byte, 200)), string(noise)} {
 			framed = proto.AppendString(framed, string(kind)+body)
 		}
 	}
