@@ -57,6 +57,12 @@ func (p *Process) Wait() error {
 	return p.err
 }
 
+// ExitCode waits for the end, and returns the exit status, or -1 after a signal.
+func (p *Process) ExitCode() int {
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
 // Signal sends sig to the process and its children, if it still runs.
 func (p *Process) Signal(sig syscall.Signal) {
 	if p.Running() {
