@@ -156,11 +156,13 @@ func (h *History) Check() []Violation {
 		h.checkFeeds(c)
 	}
 	h.checkRealTime()
-	h.checkRegisters()
 	h.checkSessions()
 	h.checkLocks()
 	h.checkElections()
 	h.checkProgress()
 	h.checkFinals()
+	if len(h.found) == 0 { // In a broken history the search may take very long, and add nothing.
+		h.checkRegisters()
+	}
 	return slices.Clone(h.found)
 }

@@ -76,8 +76,8 @@ func (h *History) checkExpiry(c *Conn) {
 			c, expiredAt, c.heardAt, trusted)
 	}
 	renewedAt := c.openedAt
-	for _, r := range c.requests[:c.answered] {
-		if r.takesZxid() || r.op == proto.OpSync {
+	for _, r := range c.requests {
+		if r.zxid != 0 && (r.takesZxid() || r.op == proto.OpSync) {
 			renewedAt = r.sentAt
 		}
 	}

@@ -85,9 +85,11 @@ func (c *client) connect() {
 		c.w.after(100*ms, c.connect)
 	case c.hosts != nil:
 		c.connectTo(pick(c.w.rng, c.hosts...), 0)
-	case c.w.chance(0.02) && c.w.now < c.w.network.noisyUntil:
+	case c.w.chance(0.1) && c.w.now < c.w.network.noisyUntil:
 		c.w.strike("handshake delayed", c)
-		c.connectTo(pick(c.w.rng, c.w.machines...), c.w.upTo(c.timeout))
+		delay := c.w.upTo(c.timeout)
+		c.w.network.lateUntil = max(c.w.network.lateUntil, c.w.now+delay+time.Second)
+		c.connectTo(pick(c.w.rng, c.w.machines...), delay)
 	default:
 		c.connectTo(pick(c.w.rng, c.w.machines...), 0)
 	}

@@ -250,7 +250,7 @@ func (n *nemesis) troubleClient(_ *machine, d time.Duration) {
 		c.socket.severed = true
 	case 2:
 		n.strike("client away", c)
-		c.awayUntil = n.now + min(2*d, c.timeout*3/2)
+		c.awayUntil = n.now + pick(n.rng, d, c.timeout+n.upTo(expiryGrace)) // The latter races its expiry.
 		c.disconnect()
 	default:
 		n.strike("session closed", c)
@@ -261,7 +261,12 @@ func (n *nemesis) troubleClient(_ *machine, d time.Duration) {
 
 // loseLeader takes the leader of a healthy ensemble away, and holds the survivors to an invisible election.
 func (n *nemesis) loseLeader() {
-	leader, from := n.leader(), n.now
+	n.run(n.network.lateUntil - n.now) // A late handshake takes its session from a newer connection.
+	leader, from, term := n.leader(), n.now, n.lastTerm
+	if leader == nil {
+		n.fail("progress", "the leader was lost for no reason: %s", n.describe())
+		return
+	}
 	survivors := slices.DeleteFunc(n.members(), func(m *machine) bool { return m == leader })
 	installs := make([]int, len(survivors))
 	for i, m := range survivors {
@@ -284,7 +289,7 @@ func (n *nemesis) loseLeader() {
 			}
 		}
 		n.history.ShortElection(from, n.now, names)
-		if n.leader() == nil || n.leader() == leader || slices.ContainsFunc(survivors, func(m *machine) bool { return m.info().Role == replica.NoRole }) {
+		if n.lastTerm == term || slices.ContainsFunc(survivors, func(m *machine) bool { return m.info().Role == replica.NoRole }) {
 			n.fail("invisible-election", "a second after the leader was lost: %s", n.describe())
 		}
 	}

@@ -145,7 +145,9 @@ type narrator struct{ m *machine }
 
 func (n narrator) Write(line []byte) (int, error) {
 	_, text, _ := strings.Cut(strings.TrimSpace(string(line)), " msg=")
-	n.m.w.say("%v %s", n.m, text)
+	if !strings.Contains(text, "unstable log") { // Raft says this at almost every write.
+		n.m.w.say("%v %s", n.m, text)
+	}
 	return len(line), nil
 }
 

@@ -21,7 +21,9 @@ type network struct {
 	cutUntil   map[[2]int]time.Duration // by sender and receiver
 	noisyUntil time.Duration
 	noise      float64
-	lastPort   int
+	// lateUntil is when the last delayed handshake has had its effect.
+	lateUntil time.Duration
+	lastPort  int
 }
 
 // cut loses all that one machine sends to another.

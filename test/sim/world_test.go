@@ -134,7 +134,7 @@ func (w *world) run(d time.Duration) {
 			w.fail("no-panic", "%v\n%s", cause, debug.Stack())
 		}
 	}()
-	end := w.now + d
+	end := w.now + max(d, 0)
 	for len(w.broken) == 0 && len(w.agenda) > 0 && w.agenda[0].at <= end {
 		next := heap.Pop(&w.agenda).(*appointment)
 		w.now, w.trace = next.at, w.trace*31+uint64(next.at)
