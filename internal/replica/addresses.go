@@ -46,6 +46,19 @@ func (r *Replica) reachableMembers() []member.Member {
 	return members
 }
 
+// keepHosts readies members for this server's file. A wildcard means something
+// only to the server that wrote it, so the file keeps its own and takes no other.
+func (r *Replica) keepHosts(members []member.Member) []member.Member {
+	members = slices.Clone(members)
+	for i, m := range members {
+		inFile, ok := findMember(r.opts.Members, m.ID)
+		if own := m.ID == r.opts.ServerID; ok && (own && wildcard(inFile.Host) || !own && wildcard(m.Host)) {
+			members[i].Host = inFile.Host
+		}
+	}
+	return members
+}
+
 // route is where messages for a Raft id go, or "" if nowhere is known.
 func (r *Replica) route(raftID uint64) string {
 	if addr, ok := r.gossip.routes[raftID]; ok {

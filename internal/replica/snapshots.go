@@ -50,6 +50,7 @@ type snapshots struct {
 	pinned      uint64
 	pinnedUntil time.Duration
 	savedSeq    uint64 // the membership last given to Options.MembersChanged, plus one
+	wasMember   bool
 }
 
 func (s *snapshots) count(entry *pb.Entry, zxidBefore, zxidAfter int64) {
@@ -154,7 +155,11 @@ func (r *Replica) saveMembers() {
 		return
 	}
 	r.snapshots.savedSeq = m.Seq + 1
-	members, version := m.Members, m.Version
+	_, isMember := findMember(m.Members, r.opts.ServerID)
+	if r.snapshots.wasMember = r.snapshots.wasMember || isMember; !r.snapshots.wasMember {
+		return // A joiner needs its own line to start again.
+	}
+	members, version := r.keepHosts(m.Members), m.Version
 	r.env.Background(TransferLane, func() func() {
 		r.opts.MembersChanged(members, version)
 		return func() {}

@@ -94,6 +94,36 @@ func TestReconfigAddsRemovesAndChangesRolesInOneCall(t *testing.T) {
 	load.finish(members...)
 }
 
+func TestJoinerCanRestartBeforeItIsAMember(t *testing.T) {
+	t.Parallel()
+	e := startReconfigurable(t, 4)
+	joiner := e.Members[3]
+	for i := range 2 {
+		must(t, e.Start())
+		create(t, joiner, fmt.Sprint("/a", i), "")
+		must(t, joiner.Terminate())
+	}
+}
+
+// A server that says 0.0.0.0 may be unable to listen on the address at which its peers know it.
+func TestDynamicFileKeepsAnOwnLineOfAnyAddress(t *testing.T) {
+	t.Parallel()
+	e := startReconfigurable(t, 3)
+	m := e.Members[2]
+	m.Kill()
+	lines := withWildcard(m, voterLines(e.Members...))
+	must(t, os.WriteFile(dynamicFile(m), []byte(lines), 0o600))
+	startInProcess(t, m, nil)
+	var text []byte
+	harness.Eventually(t, "a rewritten dynamicConfigFile", func() bool {
+		text, _ = os.ReadFile(dynamicFile(m))
+		return strings.Contains(string(text), "# version")
+	})
+	if !slices.Equal(serverLines(string(text)), serverLines(lines)) {
+		t.Errorf("the file became\n%s", text)
+	}
+}
+
 func TestReconfigWithoutAQuorumOfTheNewMembersChangesNothing(t *testing.T) {
 	t.Parallel()
 	e := startReconfigurable(t, 5)

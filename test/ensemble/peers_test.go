@@ -13,6 +13,7 @@ import (
 	"example.com/warren/internal/config"
 	"example.com/warren/internal/node"
 	"example.com/warren/internal/proto"
+	"example.com/warren/internal/vfs"
 	"example.com/warren/test/harness"
 )
 
@@ -52,15 +53,18 @@ func TestDirectoryOfAnotherEnsembleIsRefused(t *testing.T) {
 	}
 }
 
-// startWithWildcard runs a server in this process, whose own line says 0.0.0.0 but which listens on loopback.
-func startWithWildcard(t *testing.T, m *harness.Member, lines []string) *node.Node {
+func withWildcard(m *harness.Member, lines []string) string {
+	return strings.Replace(strings.Join(lines, "\n"), m.PeerAddr, strings.Replace(m.PeerAddr, "127.0.0.1", "0.0.0.0", 1), 1)
+}
+
+// startInProcess runs a member that listens on loopback whatever its own line says. The file system may be nil.
+func startInProcess(t *testing.T, m *harness.Member, fs vfs.FS) *node.Node {
 	t.Helper()
-	setLines(t, m, strings.Replace(strings.Join(lines, "\n"), m.PeerAddr, strings.Replace(m.PeerAddr, "127.0.0.1", "0.0.0.0", 1), 1))
 	cfg, err := config.Load(m.ConfigPath, nil, nil)
 	must(t, err)
 	listener, err := net.Listen("tcp", m.PeerAddr)
 	must(t, err)
-	n, err := node.Start(cfg, node.Options{Listeners: node.Listeners{Peer: listener}})
+	n, err := node.Start(cfg, node.Options{FS: fs, Listeners: node.Listeners{Peer: listener}})
 	must(t, err)
 	t.Cleanup(func() { _ = n.Kill() })
 	return n
@@ -70,7 +74,8 @@ func TestOwnLineMaySayAnyAddress(t *testing.T) {
 	t.Parallel()
 	e := prepare(t, harness.Options{Members: 3})
 	for _, m := range e.Members {
-		startWithWildcard(t, m, voterLines(e.Members...))
+		setLines(t, m, withWildcard(m, voterLines(e.Members...)))
+		startInProcess(t, m, nil)
 	}
 	for _, m := range e.Members {
 		if text := read(t, m, proto.ConfigPath); !strings.Contains(text, line(m, "participant")) {
@@ -103,7 +108,8 @@ func TestDuplicateMyidIsRefused(t *testing.T) {
 			launch(t, twin)
 			awaitRefusal(t, twin, "duplicate myid 1", members[0].PeerAddr)
 
-			n := startWithWildcard(t, twin, ownAddress)
+			setLines(t, twin, withWildcard(twin, ownAddress))
+			n := startInProcess(t, twin, nil)
 			select {
 			case <-n.Failed():
 			case <-patient(t).Done():
