@@ -4,26 +4,79 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"example.com/warren/internal/proto"
+	"example.com/warren/internal/vfs"
 	"example.com/warren/test/harness"
 	"example.com/warren/test/wire"
 )
 
 func TestKilledLeaderIsInvisibleToClientsOfTheOthers(t *testing.T) {
 	t.Parallel()
-	loseLeaders(t, (*harness.Member).Kill, func(m *harness.Member) { launch(t, m) })
+	loseLeaders(t, startThree(t), (*harness.Member).Kill, func(m *harness.Member) { launch(t, m) })
 }
 
 func TestHungLeaderIsInvisibleToClientsOfTheOthers(t *testing.T) {
 	t.Parallel()
-	loseLeaders(t, (*harness.Member).Pause, (*harness.Member).Resume)
+	loseLeaders(t, startThree(t), (*harness.Member).Pause, (*harness.Member).Resume)
 }
 
-func loseLeaders(t *testing.T, strike, mend func(*harness.Member)) {
-	e := startThree(t)
+func TestSilentlyCutOffLeaderIsInvisibleToClientsOfTheOthers(t *testing.T) {
+	t.Parallel()
+	e, network := startPartitionable(t)
+	loseLeaders(t, e, network.Isolate, func(*harness.Member) { network.Heal() })
+}
+
+// stallingFS holds up every sync of a file while stall is locked.
+type stallingFS struct {
+	vfs.FS
+	stall sync.RWMutex
+}
+
+type stallingFile struct {
+	vfs.File
+	stall *sync.RWMutex
+}
+
+func (fs *stallingFS) Create(path string) (vfs.File, error) {
+	f, err := fs.FS.Create(path)
+	return stallingFile{f, &fs.stall}, err
+}
+
+func (fs *stallingFS) OpenReadWrite(path string) (vfs.File, error) {
+	f, err := fs.FS.OpenReadWrite(path)
+	return stallingFile{f, &fs.stall}, err
+}
+
+func (f stallingFile) Sync() error {
+	f.stall.RLock()
+	defer f.stall.RUnlock()
+	return f.File.Sync()
+}
+
+func TestLeaderWithAStalledDiskGivesWay(t *testing.T) {
+	t.Parallel()
+	e, disks := prepare(t, harness.Options{Members: 3}), map[*harness.Member]*stallingFS{}
+	for _, m := range e.Members {
+		disks[m] = &stallingFS{FS: vfs.OS}
+		startInProcess(t, m, disks[m])
+	}
+	for _, m := range e.Members {
+		open(t, m)
+	}
+	leader, others := roles(t, e)
+	p := newPipeline(t, others[0])
+	disks[leader].stall.Lock()
+	defer disks[leader].stall.Unlock()
+	p.send(t, 100)
+	p.finish(t)
+	harness.Eventually(t, "another leader", func() bool { return harness.Leader(t, e) != leader })
+}
+
+func loseLeaders(t *testing.T, e *harness.Ensemble, strike, mend func(*harness.Member)) {
 	for range 3 {
 		leader, others := roles(t, e)
 		pipelines := []*pipeline{newPipeline(t, others[0]), newPipeline(t, others[1])}
