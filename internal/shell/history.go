@@ -17,7 +17,7 @@ const savedLines = 1000
 
 // secretPattern is loose on purpose: a mistyped command holds the same secret.
 // After "auth:", "digest:" or a typo of addauth there may be a clear password too.
-var secretPattern = regexp.MustCompile(`(?i)^(\W*ad+[-_ ]?au\w*\W*?(?:\s+(?:digest|ip|x509|sasl|ensemble)\b)?|\s*\S+\s+digest)\s.*|(\b(?:auth|digest):[^:\s]*:)\S+:`)
+var secretPattern = regexp.MustCompile(`(?i)^(\W*ad+[-_ ]?au\w*\W*?(?:\s+(?:digest|ip|x509|sasl|ensemble)\b)?|\s*\S+\s+digest)\s.*|(\b(?:auth|digest):[^:\s]+:)[^\s,]+:`)
 
 func withoutSecret(line string) string {
 	return secretPattern.ReplaceAllStringFunc(line, func(match string) string {

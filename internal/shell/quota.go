@@ -119,12 +119,28 @@ func (s *shell) setQuota(ctx context.Context, args arguments) error {
 	if err != nil {
 		return err
 	}
-	_, usage, err := s.readQuota(ctx, path)
-	if used := usage[measure]; err == nil && used > value {
-		s.out.result(fields{"path": path, "usage": usage},
-			"[Warning]: the %[1]s quota you create is less than the existing %[1]s:%[2]d\n", measure, used)
+	limits, usage, err := s.readQuota(ctx, path)
+	if err != nil {
+		return err
 	}
-	return err
+	s.out.result(fields{"path": path, "limits": limits, "usage": usage}, "%s%s",
+		overQuota("count", usage, limits["count"], limits.limit("countHardLimit")),
+		overQuota("bytes", usage, limits["bytes"], limits.limit("byteHardLimit")))
+	return nil
+}
+
+func (a amounts) limit(key string) int64 {
+	if value, set := a[key]; set {
+		return value
+	}
+	return -1
+}
+
+func overQuota(measure string, usage amounts, limits ...int64) string {
+	if !slices.ContainsFunc(limits, func(limit int64) bool { return limit >= 0 && limit < usage[measure] }) {
+		return ""
+	}
+	return fmt.Sprintf("[Warning]: the %[1]s quota you create is less than the existing %[1]s:%[2]d\n", measure, usage[measure])
 }
 
 // checkQuotaPlace requires that the node exists and that no quota would lie inside another.
