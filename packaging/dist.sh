@@ -43,7 +43,7 @@ made=()
 # compile OS/ARCH leaves the binary in $stage/OS/ARCH/warren.
 compile() {
 	local stamp=example.com/warren/internal/version
-	[[ -f $stage/$1/warren ]] || CGO_ENABLED=0 GOOS=${1%/*} GOARCH=${1#*/} go build -trimpath \
+	[[ -f $stage/$1/warren ]] || CGO_ENABLED=0 GOOS=${1%/*} GOARCH=${1#*/} go build -trimpath -buildvcs=auto \
 		-ldflags "-s -w -X $stamp.Release=$version -X $stamp.Built=$built" -o "$stage/$1/warren" ./cmd/warren
 }
 

@@ -97,3 +97,16 @@ func TestShellUsesAJavaClientsSettings(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestZkServerStatusReachesATLSOnlyServer(t *testing.T) {
+	store := selfSigned(t, "127.0.0.1")
+	hosts := warrentest.Start(t, warrentest.Setting("client.portUnification", "true"),
+		warrentest.Setting("ssl.keyStore.location", store), warrentest.Setting("ssl.trustStore.location", store)).Hosts()
+	_, port, _ := net.SplitHostPort(hosts)
+	stores := []string{"ssl.keyStore.location=" + store, "ssl.trustStore.location=" + store}
+	file := shellFile(t, "zoo.cfg", "dataDir=data\nsecureClientPortAddress=127.0.0.1\nsecureClientPort="+port+"\n"+strings.Join(stores, "\n"))
+	t.Setenv("CLIENT_JVMFLAGS", "-Dzookeeper."+strings.Join(stores, " -Dzookeeper."))
+	if got := runWarren("zkserver", "status", file); !strings.HasSuffix(got, "Client SSL: true.\nMode: standalone\n") {
+		t.Errorf("got %q", got)
+	}
+}

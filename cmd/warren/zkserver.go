@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"regexp"
@@ -12,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/warren/internal/admin"
+	"example.com/warren/internal/auth"
 	"example.com/warren/internal/config"
-	"example.com/warren/internal/shell"
 	"example.com/warren/internal/version"
 )
 
@@ -55,9 +55,9 @@ func printOwnMode(cmd *cobra.Command, args []string) error {
 		host = "localhost"
 	}
 	fmt.Fprintf(out, "Client port found: %s. Client address: %s. Client SSL: %t.\n", port, host, secure)
-	reply, err := askSrvr(cmd.Context(), net.JoinHostPort(host, port), secure)
-	mode := regexp.MustCompile(`(?m)^Mode: [a-z-]+$`).Find(reply)
-	if mode == nil {
+	reply, err := askSrvr(cmd.Context(), host, port, secure)
+	mode := regexp.MustCompile(`(?m)^Mode: [a-z-]+$`).FindString(reply)
+	if mode == "" {
 		fmt.Fprintln(out, "Error contacting service. It is probably not running.")
 		if err == nil {
 			err = fmt.Errorf("the server answered %.80q; it may have no quorum", reply)
@@ -68,33 +68,23 @@ func printOwnMode(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func askSrvr(ctx context.Context, address string, secure bool) ([]byte, error) {
-	via := shell.Options{Dial: new(net.Dialer).DialContext}
+func askSrvr(ctx context.Context, host, port string, secure bool) (string, error) {
+	remote := admin.Remote{Timeout: 10 * time.Second}
 	if secure {
 		java, err := config.LoadClient("", func(name string) string {
 			if name == "CLIENT_JVMFLAGS" {
-				return os.Getenv(name) + " -Dzookeeper.client.secure=true -Dzookeeper.sasl.client=false"
+				return os.Getenv(name) + " -Dzookeeper.client.secure=true"
 			}
 			return os.Getenv(name)
 		})
-		if err == nil {
-			err = via.UseJavaSettings(java)
-		}
 		if err != nil {
-			return nil, err
+			return "", err
 		}
+		settingsFor, err := auth.ClientSideTLS(java.TLS)
+		if err != nil {
+			return "", err
+		}
+		remote.TLS = settingsFor(host)
 	}
-	deadline := time.Now().Add(10 * time.Second)
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	conn, err := via.Dial(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(deadline) // A closed connection fails the write too.
-	if _, err := io.WriteString(conn, "srvr"); err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(conn, 64<<10))
+	return remote.Srvr(ctx, net.JoinHostPort(host, port))
 }

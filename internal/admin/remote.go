@@ -69,6 +69,11 @@ func (r Remote) ask(ctx context.Context, address, question string, extra time.Du
 	return string(text), err
 }
 
+// Srvr returns one server's answer to srvr.
+func (r Remote) Srvr(ctx context.Context, address string) (string, error) {
+	return r.ask(ctx, address, "srvr", 0)
+}
+
 // report is what one address said.
 type report struct {
 	address string
