@@ -114,6 +114,9 @@ func (n *nemesis) rage(until time.Duration) {
 			kinds = append(kinds, (*nemesis).reconfigure)
 		}
 	}
+	if n.chance(0.5) {
+		n.network.muteUntil = until
+	}
 	gap, longest := pick(n.rng, 300*ms, time.Second, 2*time.Second), pick(n.rng, 300*ms, 2*time.Second, 5*time.Second)
 	for n.now < until && len(n.broken) == 0 {
 		victim := n.leader()

@@ -23,6 +23,8 @@ type network struct {
 	noise      float64
 	// lateUntil is when the last delayed handshake has had its effect.
 	lateUntil time.Duration
+	// Until muteUntil a client may not learn that its server has hung up, so that only the lease protects it.
+	muteUntil time.Duration
 	lastPort  int
 }
 

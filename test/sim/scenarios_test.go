@@ -115,6 +115,24 @@ func TestEphemeralCreateRacesExpiry(t *testing.T) {
 	raceEphemeral(t, time.Second, time.Second+expiryGrace-50*ms, 200*ms, func(_ scene, c *client) { c.stop() })
 }
 
+func TestRenewalAheadInTheLogVoidsAnExpiry(t *testing.T) {
+	stage(t, 4, calm(3, 0), func(s scene) {
+		c := s.connect(2*time.Second, s.leader())
+		s.run(time.Second)
+		c.stop()
+		s.run(500 * ms)
+		// The leader cannot commit the resume below, so it goes on to propose the expiry.
+		for _, m := range s.followers() {
+			m.stalledUntil = s.now + 1500*ms
+		}
+		c.awayUntil, c.patience = 0, 2*time.Second
+		c.connect()
+		s.expect(2*time.Second, "the session resumes", func() bool { return c.connected })
+		s.run(time.Second)
+		s.expectNoExpiry()
+	})
+}
+
 func TestDelayedResumeArrivesAfterANewerOne(t *testing.T) {
 	stage(t, 8, calm(3, 0), func(s scene) {
 		slow, other := s.followers()[0], s.followers()[1]
@@ -203,6 +221,7 @@ func cutOffLockHolder(t *testing.T, victim func(scene) *machine) {
 		}
 		s.run(s.upTo(2 * time.Second))
 		s.isolate(m, 6*time.Second)
+		s.network.muteUntil = forever
 		s.expect(4*time.Second, "the holder is disconnected", func() bool { return !holder.connected })
 		if s.expired[holder.session] || rival.lock.believes {
 			s.t.Error("the session expired first")

@@ -149,6 +149,10 @@ func (s *socket) Close() {
 		s.closing = true
 		s.Go(func() {
 			s.free()
+			if !s.left && s.w.now < s.w.network.muteUntil && s.w.chance(0.5) {
+				s.w.strike("hang-up lost", s.client)
+				s.severed = true
+			}
 			s.hangUp()
 		})
 	}
