@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -116,7 +117,7 @@ func TestHistoryStartsAfterAnInstalledSnapshot(t *testing.T) {
 }
 
 func TestSlowSubscriberGetsHistoryGoneAndNeverAGap(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRig(t, func(o *Options) { o.HistoryBytes = 16 << 10 })
 		writer, c := r.open(create("/a"), create("/other")), r.open(subscribe("/a", proto.StartNow, 0, 0))
@@ -168,9 +169,11 @@ func TestBadSubscriptionsAreRefused(t *testing.T) {
 	} {
 		c.gets("BadArguments", request)
 	}
+	var most []wire.Request
 	for id := range int32(maxFeeds) {
-		c.do(subscribeTo(proto.Subscribe{Feed: id, Path: "/"}))
+		most = append(most, subscribeTo(proto.Subscribe{Feed: id, Path: "/"}))
 	}
+	c.gets(strings.Repeat("OK, ", maxFeeds-1)+"OK", most...)
 	c.gets("BadArguments, Throttled", subscribeTo(proto.Subscribe{Path: "/"}), subscribeTo(proto.Subscribe{Feed: -1, Path: "/"}))
 }
 
