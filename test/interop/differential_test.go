@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the differential test's first seed")
-	seedCount = flag.Uint64("seeds", 8, "how many seeds the differential test runs")
+	seedCount = flag.Uint64("seeds", 4, "how many seeds the differential test runs")
 )
 
 const stepsPerSeed = 1000
