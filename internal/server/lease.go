@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/warren/internal/replica"
 	"example.com/warren/internal/state"
 )
 
@@ -38,8 +39,18 @@ func (l *lease) noteRequest(now time.Duration) {
 
 func (l *lease) renewed(proposedAt time.Duration) { l.renewedAt = max(l.renewedAt, proposedAt) }
 
-func (l *lease) withholds(now time.Duration) bool {
-	return l.uncovered() && now-l.renewedAt > l.timeout/3
+// withholds spares a client that has sent nothing since its last renewal, but only if the server can know that.
+func (c *Conn) withholds(now time.Duration) bool {
+	l := &c.lease
+	return now-l.renewedAt > l.timeout/3 && (l.uncovered() || l.timeout != 0 && !l.local && c.server.stalled(now))
+}
+
+// stallLimit is the longest gap between two sweeps of a server that is running.
+func (s *Server) stallLimit() time.Duration { return 2*s.sweepInterval() + 2*replica.TickInterval }
+
+// stalled reports whether the server has lately stood still, so that pings may lie unread in its sockets.
+func (s *Server) stalled(now time.Duration) bool {
+	return now-time.Duration(s.sweptAt.Load()) > s.stallLimit() || now < time.Duration(s.caughtUpAt.Load())
 }
 
 func (l *lease) lapsed(now time.Duration) bool {

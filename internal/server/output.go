@@ -74,7 +74,7 @@ func (c *Conn) flushAndUnlock() {
 		if c.paused != taken {
 			c.cover(now) // Its pings lie unread, while what it receives tells it that all is well.
 		}
-		if c.lease.withholds(now) {
+		if c.withholds(now) {
 			break
 		}
 		piece := o.next(now)

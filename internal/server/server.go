@@ -68,7 +68,9 @@ type Server struct {
 	backingUp atomic.Bool
 	// leaderless is when the server lost its role, plus one, or 0 while it has one.
 	leaderless atomic.Int64
-	secret     [32]byte
+	// sweptAt is when Tick last swept, and caughtUpAt when the sockets will have been read after a stall.
+	sweptAt, caughtUpAt atomic.Int64
+	secret              [32]byte
 
 	stateMu sync.RWMutex
 	state   *state.State // nil until the replica has data
@@ -84,9 +86,8 @@ type Server struct {
 	perAddress map[netip.Addr]int
 	starved    []*Conn // waiting for the backlog to shrink
 
-	// These belong to the replica's goroutine.
+	// applying belongs to the replica's goroutine.
 	applying applying
-	sweptAt  time.Duration
 }
 
 // New makes a server that has no state yet.
@@ -204,13 +205,21 @@ func (s *Server) leaderlessFor(now time.Duration) time.Duration {
 	return max(now-since, 0)
 }
 
+func (s *Server) sweepInterval() time.Duration {
+	return min(s.opts.MinTimeout/24, 100*time.Millisecond)
+}
+
 // Tick minds the connections' timers. The replica's goroutine calls it at each of its ticks.
 func (s *Server) Tick() {
 	now := s.opts.Clock.Now()
-	if now-s.sweptAt < min(s.opts.MinTimeout/24, 100*time.Millisecond) {
+	gap := now - time.Duration(s.sweptAt.Load())
+	if gap < s.sweepInterval() {
 		return
 	}
-	s.sweptAt = now
+	if gap > s.stallLimit() {
+		s.caughtUpAt.Store(int64(now + s.stallLimit()))
+	}
+	s.sweptAt.Store(int64(now))
 	for _, c := range s.allConns() {
 		c.sweep(now)
 	}

@@ -238,6 +238,27 @@ func TestCutOffObserverDisconnectsBeforeExpiry(t *testing.T) {
 	cutOffLockHolder(t, func(s scene) *machine { return s.machines[3] })
 }
 
+// A server that wakes from a stall has not read its client's ping yet. An event
+// sent then would restart the client's timer, though nothing has renewed the session.
+func TestServerWakesFromAStallAndDies(t *testing.T) {
+	stage(t, 16, calm(3, 0), func(s scene) {
+		m, writer := s.followers()[0], s.connect(time.Minute, s.leader())
+		c := s.connect(6*time.Second, m)
+		c.watch(proto.OpExists, "/n", nil)
+		s.do(c, wire.Sync())
+		m.pause(3800 * ms)
+		c.socket.upAt = m.process.pausedUntil + 30*ms // The reader of its socket is the last to run.
+		s.do(writer, wire.Create("/n", writer.data(), proto.ModePersistent))
+		s.run(3 * time.Second)
+		s.isolate(m, 2*time.Second)
+		s.run(m.process.pausedUntil - s.now + 20*ms)
+		m.cutPower()
+		s.expect(5*time.Second, "the session expires", func() bool { return s.expired[c.session] })
+		s.run(3 * time.Second)
+		m.start()
+	})
+}
+
 func TestRestartFromASnapshotTakenWhileACLsChurn(t *testing.T) {
 	churning := calm(1, 0)
 	churning.snapshotTxns = 40

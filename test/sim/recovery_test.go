@@ -1,0 +1,99 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"example.com/warren/internal/proto"
+	"example.com/warren/test/wire"
+)
+
+// The seeds ask for progress only once the faults stop. Here they last, but spare a majority.
+func TestMajorityServesWhileAMinoritySuffers(t *testing.T) {
+	const length = 8 * time.Second
+	afflictions := []func(s scene, m *machine){
+		func(s scene, m *machine) { s.isolate(m, length) },
+		func(s scene, m *machine) { m.pause(length) },
+		func(s scene, m *machine) { m.stalledUntil = s.now + length },
+		func(s scene, m *machine) { m.cutPower(); s.after(length, m.start) },
+		func(s scene, m *machine) {
+			inbound, outbound := s.chance(0.6), s.chance(0.6)
+			for _, other := range s.machines {
+				if inbound && s.chance(0.8) {
+					s.cut(other, m, length)
+				}
+				if outbound && s.chance(0.8) {
+					s.cut(m, other, length)
+				}
+			}
+		},
+	}
+	for _, voters := range []int{3, 5} {
+		t.Run(strconv.Itoa(voters), func(t *testing.T) {
+			stage(t, fixedSeeds/10, calm(voters, 0), func(s scene) {
+				victims := []*machine{pick(s.rng, s.leader(), s.leader(), s.followers()[0]), pick(s.rng, s.machines...)}[:voters/2]
+				healthy := slices.DeleteFunc(slices.Clone(s.machines), func(m *machine) bool { return slices.Contains(victims, m) })
+				for _, m := range healthy {
+					s.connect(10*time.Second, m).work(200 * ms)
+				}
+				for _, m := range victims {
+					s.run(s.upTo(500 * ms))
+					pick(s.rng, afflictions...)(s, m)
+				}
+				since := s.now
+				s.expect(7*time.Second, "a write succeeds", func() bool {
+					return slices.ContainsFunc(s.clients, func(c *client) bool { return c.wroteAt > since+time.Second })
+				})
+			})
+		})
+	}
+}
+
+func TestLargeSnapshotCrossesABadNetwork(t *testing.T) {
+	forgetful := calm(3, 0)
+	forgetful.memoryLogBytes, forgetful.segmentSize = 2<<10, 1<<20
+	stage(t, 6, forgetful, func(s scene) {
+		behind, old := s.followers()[0], s.leader()
+		c := s.connect(20*time.Second, s.followers()[1])
+		behind.kill()
+		if s.chance(0.5) {
+			behind.disk.Wipe()
+		}
+		for i := range 5 {
+			data := make([]byte, 500<<10) // Incompressible, so that the snapshot takes several chunks.
+			for j := range data {
+				data[j] = byte(s.rng.Uint32())
+			}
+			s.do(c, wire.Create("/"+strconv.Itoa(i), data, proto.ModePersistent))
+		}
+		c.work(100 * ms)
+		s.network.noisyUntil, s.network.noise = s.now+3*time.Second, 0.4
+		behind.start()
+		s.run(s.upTo(time.Second))
+		old.kill()
+		s.after(s.upTo(time.Second), old.start)
+		s.expect(20*time.Second, "all catch up", s.whole)
+	})
+}
+
+func TestRemovedServerReturnsAfterItsSeatIsGone(t *testing.T) {
+	changing := calm(3, 0)
+	changing.reconfig, changing.memoryLogBytes = true, 2<<10
+	stage(t, 2, changing, func(s scene) {
+		gone, c := s.followers()[0], s.connect(20*time.Second, s.leader())
+		reconfigure := func(joining, leaving string) {
+			if code := s.do(c, wire.Build(proto.OpReconfig, joining, leaving, nil, int64(-1))).Code; code != proto.OK {
+				s.t.Fatalf("reconfig: %v", code)
+			}
+		}
+		gone.kill()
+		reconfigure("", strconv.Itoa(gone.id))
+		c.work(2 * time.Second)
+		s.run(70 * time.Second)
+		gone.start()
+		reconfigure(memberOf(gone.id, false).String(), "")
+		s.expect(5*time.Second, "it votes again", func() bool { return s.whole() && gone.info().Voting })
+	})
+}
