@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// A survey is shared by all tabs, and reused for surveyRest times as long as it took.
+	// A survey is shared by all tabs, and reused for this long for each session and path in it.
 	// So the page takes a bounded share of a server, however many sessions that has.
-	surveyRest = 20
+	reusePerItem = 20 * time.Microsecond
 	// lookupsPerLock bounds the work done while writes wait.
 	lookupsPerLock = 1000
 )
@@ -78,9 +78,11 @@ type surveyor struct {
 func (s *surveyor) current(srv *server.Server) *survey {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if start := time.Now(); !start.Before(s.staleAt) {
-		s.last = takeSurvey(srv)
-		s.staleAt = start.Add(surveyRest * time.Since(start))
+	if !time.Now().Before(s.staleAt) {
+		s.last, s.staleAt = takeSurvey(srv), time.Now()
+		for _, session := range s.last.sessions {
+			s.staleAt = s.staleAt.Add(reusePerItem * time.Duration(1+len(session.ephemerals)+len(session.watches)))
+		}
 	}
 	return s.last
 }

@@ -73,7 +73,7 @@ func New(opts Options) *Page {
 
 func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", policy)
-	w.Header().Set("Referrer-Policy", "no-referrer")
+	w.Header().Set("Referrer-Policy", "same-origin")
 	p.mux.ServeHTTP(w, r)
 }
 

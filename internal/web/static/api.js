@@ -3,7 +3,7 @@
 import {$, visible} from './dom.js';
 
 let session = JSON.parse(sessionStorage.getItem('session'));
-let opening;
+let opening, following;
 
 async function request(name, options) {
   let response;
@@ -40,11 +40,17 @@ export const loggedIn = () => Boolean(session?.loggedIn);
 export async function logIn(credentials) {
   const next = await post('login', credentials);
   if (session && !credentials.scheme) return; // A login overtook this anonymous session.
-  logOut();
+  endSession();
   setSession({...next, loggedIn: Boolean(credentials.scheme)});
 }
 
+// logOut stops the view first, which would otherwise open another session.
 export function logOut() {
+  following?.abort();
+  endSession();
+}
+
+function endSession() {
   if (session) post('logout', {}, {keepalive: true}).catch(() => {}); // Or it ends when idle.
   setSession(null);
 }
@@ -53,6 +59,7 @@ export const overview = signal => request('overview', {signal});
 
 // call opens a session when there is none. A call that finds its session gone has done nothing.
 export async function call(name, body, signal, again = true) {
+  signal?.throwIfAborted();
   if (!session) await (opening ??= logIn({}).finally(() => { opening = null; }));
   const used = session;
   try {
@@ -72,7 +79,8 @@ export const pause = (ms, signal) => new Promise(resolve => {
   signal.addEventListener('abort', done);
 });
 
-let following;
+// rest makes a view wait longer the longer it took to read, so that a busy server is asked less.
+export const rest = (start, leastMs, signal) => pause(Math.min(Math.max(leastMs, 4 * (performance.now() - start)), 3000), signal);
 
 // follow repeats step until the next follow, so one view at a time is live. A hidden tab asks for nothing.
 export async function follow(step) {

@@ -17,7 +17,7 @@ export function openEnsemble() {
     show($('figures'),
       Object.entries(tiles).map(([key, label]) => tile(label, number(figures[key]))), tile('Uptime', duration(figures.uptime)));
     show($('members'), table(['Server', 'Address', 'Role', 'Zxid', 'Lag', 'Clients'], members.map(m => [
-      [h('span', {}, m.id ?? '–'), m.self && badge('this one')], h('span', {class: 'mono'}, m.address),
+      [m.id !== undefined && h('span', {}, m.id), m.self && badge('this one')], h('span', {class: 'mono'}, m.address),
       badge(m.role, tones[m.role] ?? 'warn'), h('span', {class: 'mono'}, m.zxid ?? '–'), m.lag ?? '–', m.clients ?? '–',
     ])));
     chart($('chart-rate'), samples ?? [], [['reads', 'rate'], ['writes', 'rate']]);

@@ -14,13 +14,20 @@ export const lineage = path => path.split('/').filter(Boolean).reduce((paths, na
 // shown is the node on screen. Its bytes are null for null data.
 let shown = {};
 
-export const knownData = path => shown.path === path && shown.format ? shown.stat.mzxid : undefined;
+// Small data is always read again: a quota's usage changes without a new mzxid.
+const smallData = 4096;
+export const knownData = path => shown.path === path && shown.format && shown.stat.dataLength > smallData ? shown.stat.mzxid : undefined;
+export const knownMissing = path => shown.path === path && shown.missing;
 export const knownChildren = path => shown.path === path ? shown.stat?.numChildren : undefined;
 
 export function showNode(params, {stat, data, acl, problem}) {
   const {path} = params;
   const before = shown;
-  shown = {path, stat, bytes: data === undefined ? before.bytes : data === null ? null : fromBase64(data)};
+  const fresh = data !== undefined && (data !== before.data || path !== before.path || !before.format);
+  shown = {
+    path, stat, missing: problem?.code === 'missing',
+    data: fresh ? data : before.data, bytes: fresh ? (data === null ? null : fromBase64(data)) : before.bytes,
+  };
   show($('node-path'), lineage(path).map((step, i) => [i > 1 && muted('/'), crumb(step, path)]));
   Object.assign($('node-problem'), {textContent: problem?.error, hidden: !problem});
   $('node-body').hidden = Boolean(problem);
@@ -30,14 +37,14 @@ export function showNode(params, {stat, data, acl, problem}) {
   if (problem) return;
 
   const bytes = shown.bytes ?? new Uint8Array();
-  shown.likely = data === undefined ? before.likely : likelyFormat(bytes);
+  shown.likely = fresh ? likelyFormat(bytes) : before.likely;
   shown.format = Object.hasOwn(formats, params.as) ? params.as : shown.likely;
-  if (data !== undefined || shown.format !== before.format) showData(bytes);
+  if (fresh || shown.format !== before.format) showData(bytes);
   show($('formats'), Object.entries({text: 'Text', json: 'JSON', hex: 'Hex'}).map(([as, label]) =>
     h('a', {href: href('tree', {...params, as}), 'aria-current': as === shown.format && 'true'}, label)));
   show($('stat'), statRows(stat).map(([name, value]) => [h('dt', {}, name), h('dd', {}, value)]));
-  show($('acl'), table(['Scheme', 'Id', 'Permissions'], acl.map(({Scheme, ID, Perms}) => [
-    visible(Scheme), h('bdi', {class: 'mono'}, visible(ID)),
+  show($('acl'), table(['Who', 'May'], acl.map(({Scheme, ID, Perms}) => [
+    h('bdi', {class: 'mono'}, visible(`${Scheme}:${ID}`)),
     ['read', 'write', 'create', 'delete', 'admin'].filter((_, bit) => Perms >> bit & 1).join(', ') || 'none',
   ])));
 }

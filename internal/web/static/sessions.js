@@ -1,6 +1,6 @@
 // Who holds each lock, who waits, and what each session owns and watches.
 
-import {call, follow, notify, pause} from './api.js';
+import {call, follow, notify, rest} from './api.js';
 import {$, badge, h, href, muted, nodeLink, number, sessionLink, show, table} from './dom.js';
 import {nameOf} from './node.js';
 
@@ -16,13 +16,13 @@ export function openSessions(asked) {
     notify('');
     showLocks(locks);
     showSessions(sessions);
-    await pause(Math.max(400, 10 * (performance.now() - start)), signal);
+    await rest(start, 400, signal);
   });
 }
 
 $('sessions-filter').oninput = event => location.replace(href('sessions', {...params, filter: event.target.value}));
 
-const rest = ({rows = [], total}, text) => total > rows.length && h('p', {class: 'muted note'}, `and ${number(total - rows.length)} ${text}`);
+const others = ({rows = [], total}, text) => total > rows.length && h('p', {class: 'muted note'}, `and ${number(total - rows.length)} ${text}`);
 const address = who => who.address ? h('span', {class: 'mono'}, who.address) : muted('not on this server');
 
 function showLocks(locks) {
@@ -33,13 +33,13 @@ function showLocks(locks) {
         ticket.holds ? badge('holds', 'good') : badge('waits', 'warn'), sessionLink(ticket.id), address(ticket),
         nodeLink(ticket.path, '#' + Number(nameOf(ticket.path).slice(-10))),
       ])),
-      rest(tickets, 'more in the queue'))),
-    rest(locks, 'more locks; filter to find one'),
+      others(tickets, 'more in the queue'))),
+    others(locks, 'more locks; filter to find one'),
     !locks.total && !params.id && h('p', {class: 'card empty'}, params.filter ? 'No lock matches.' : 'No lock or election is under way.'));
 }
 
 const paths = list => list.total
-  ? [list.rows.map(({path, kinds}) => h('div', {}, nodeLink(path, shorten(path)), kinds?.map(kind => badge(kind)))), rest(list, 'more')]
+  ? [list.rows.map(({path, kinds}) => h('div', {}, nodeLink(path, shorten(path)), kinds?.map(kind => badge(kind)))), others(list, 'more')]
   : muted('–');
 
 // shorten cuts the random part that recipes put in a name. The link's title has all of it.
@@ -53,5 +53,5 @@ function showSessions(sessions) {
       sessionLink(session.id), session.own ? badge('this page') : address(session), `${session.timeout / 1000} s`,
       paths(session.ephemerals), paths(session.watches),
     ])),
-    rest(sessions, 'more sessions; filter to find one'));
+    others(sessions, 'more sessions; filter to find one'));
 }

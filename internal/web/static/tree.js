@@ -1,8 +1,8 @@
 // The tree. Each open folder shows one page of its children, so its size does not matter.
 
-import {call, follow, notify, pause} from './api.js';
+import {call, follow, notify, rest} from './api.js';
 import {$, badge, h, href, number, visible} from './dom.js';
-import {join, knownChildren, knownData, lineage, nameOf, parentOf, showNode} from './node.js';
+import {join, knownChildren, knownData, knownMissing, lineage, nameOf, parentOf, showNode} from './node.js';
 
 const maxFolders = 64;
 
@@ -54,8 +54,7 @@ async function refresh(signal) {
   draw();
   if (reveal) rows.get('node' + params.path)?.scrollIntoView({block: 'nearest'});
   reveal = false;
-  // However busy the tree is, the page rests for most of the time.
-  await pause(Math.max(200, 4 * (performance.now() - start)), signal);
+  await rest(start, 200, signal);
   await call('changes', {...view, after: answer.zxid}, signal);
 }
 
@@ -92,8 +91,8 @@ function* rowsOf(path, child, depth) {
   // The way to the selected node is shown even if it is on another page, or in a folder that cannot be listed.
   const next = lineage(params.path)[depth + 1];
   const partial = page.more || folder.prefix || folder.cursors.length || page.problem?.code === 'denied';
-  if (partial && next && parentOf(next) === path && !children.some(({name}) => name === nameOf(next))) {
-    children.unshift({name: nameOf(next), children: knownChildren(next)});
+  if (partial && next && !knownMissing(next) && parentOf(next) === path && !children.some(({name}) => name === nameOf(next))) {
+    children.unshift({name: nameOf(next), children: knownChildren(next), apart: !page.problem});
   }
   for (const c of children) yield* rowsOf(join(path, c.name), c, depth + 1);
   if (page.problem?.code === 'denied') yield noteRow(path, depth + 1, 'You may not list its children.');
@@ -126,7 +125,7 @@ function nodeRow(path, child, depth, folder) {
     const [, name, tail] = visible(child.name).match(/^(.*?)(\d{10})?$/);
     element.replaceChildren(...h('div', {},
       h('span', {class: 'twisty'}), h('bdi', {class: 'name'}, name), tail && h('span', {class: 'tail'}, tail),
-      child.ephemeral && badge('ephemeral', 'warn'), child.denied && badge('no access'),
+      child.ephemeral && badge('ephemeral', 'warn'), child.denied && badge('no access'), child.apart && badge('not on this page'),
       child.children > 0 && h('span', {class: 'count'}, number(child.children))).children);
   }
   return [key, element];
