@@ -22,7 +22,7 @@ lint:
 
 # Real clients, and Apache beside Warren. Needs Debian's zookeeper, zookeeper-bin, python3-kazoo and more.
 interop: build
-	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags interop -count=1 -timeout 20m $(INTEROP_PACKAGES)
+	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags interop -p 1 -count=1 -timeout 20m $(INTEROP_PACKAGES)
 
 # Every fuzz target in turn, for FUZZTIME each.
 fuzz:

@@ -105,7 +105,7 @@ func (r *Replica) considerSnapshot() {
 	r.host.Lock()
 	write := r.ledger.freeze()
 	r.host.Unlock()
-	bytes, txns := s.bytes, s.txns
+	bytes, txns, zxid := s.bytes, s.txns, r.ledger.State.Zxid()
 	s.writing = true
 	s.restart(r.ledger)
 	r.env.Background(SnapshotLane, func() func() {
@@ -124,7 +124,7 @@ func (r *Replica) considerSnapshot() {
 				s.newest = snapshotOf(file, membership)
 			}
 			r.counters.Snapshots++
-			r.counters.SnapshotAtMs = r.env.WallMs()
+			r.counters.SnapshotZxid, r.counters.SnapshotAtMs = zxid, r.env.WallMs()
 			r.purge()
 			if wanted {
 				r.pinSnapshot(index)
@@ -132,7 +132,6 @@ func (r *Replica) considerSnapshot() {
 			}
 		}
 	})
-	r.counters.SnapshotZxid = r.ledger.State.Zxid()
 }
 
 func (r *Replica) purge() {
