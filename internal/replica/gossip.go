@@ -255,7 +255,8 @@ func (r *Replica) checkEnsemble(stranger *contact) {
 		}
 	}
 	if strangers >= majority(len(voters)) {
-		r.fail(fmt.Errorf("%w: this server has id %x and its peers have %x; correct dataDir, or %s",
+		r.fail(fmt.Errorf("%w: this server has id %x and its peers have %x; correct dataDir, or %s "+
+			"(unless the peers started empty by mistake and this is the data to keep: see `warren recover`)",
 			ErrOtherEnsemble, r.ledger.Cluster, stranger.Cluster, rebuildAdvice))
 	}
 }
