@@ -2,4 +2,4 @@
 
 package sim
 
-const fixedSeeds = 400
+const fixedSeeds, sessions = 400, 10_000

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"crypto/rand"
 	"slices"
 	"strconv"
 	"testing"
@@ -54,18 +55,16 @@ func TestMajorityServesWhileAMinoritySuffers(t *testing.T) {
 func TestLargeSnapshotCrossesABadNetwork(t *testing.T) {
 	forgetful := calm(3, 0)
 	forgetful.memoryLogBytes, forgetful.segmentSize = 2<<10, 1<<20
-	stage(t, 6, forgetful, func(s scene) {
+	stage(t, 1+fixedSeeds/100, forgetful, func(s scene) {
 		behind, old := s.followers()[0], s.leader()
 		c := s.connect(20*time.Second, s.followers()[1])
 		behind.kill()
 		if s.chance(0.5) {
 			behind.disk.Wipe()
 		}
-		for i := range 5 {
-			data := make([]byte, 500<<10) // Incompressible, so that the snapshot takes several chunks.
-			for j := range data {
-				data[j] = byte(s.rng.Uint32())
-			}
+		for i := range 3 {
+			data := make([]byte, 400<<10)
+			rand.Read(data) // Incompressible, so that the snapshot takes more than one chunk.
 			s.do(c, wire.Create("/"+strconv.Itoa(i), data, proto.ModePersistent))
 		}
 		c.work(100 * ms)

@@ -359,7 +359,7 @@ func TestDivergedFollowerStops(t *testing.T) {
 func TestDivergedLeaderStops(t *testing.T) { diverge(t, scene.leader) }
 
 func TestTenThousandSessionsRideOutALeadersDeath(t *testing.T) {
-	const sessions, timeout = 10_000, 6 * time.Second
+	const timeout = 6 * time.Second
 	busy := calm(3, 0)
 	busy.diskTime, busy.networkTime = 20*ms, 5*ms // Larger batches keep the test quick.
 	stage(t, 1, busy, func(s scene) {
