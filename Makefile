@@ -2,9 +2,10 @@
 GO ?= go
 LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 10m
+SEEDS ?= 10000
 INTEROP_PACKAGES = $(shell grep -rlE '^//go:build.* interop' --include='*_test.go' . | xargs -n1 dirname | sort -u)
 
-.PHONY: build test race lint interop fuzz bench
+.PHONY: build test race lint interop faults soak fuzz bench dist
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/warren ./cmd/warren
@@ -24,6 +25,15 @@ lint:
 interop: build
 	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags interop -p 1 -count=1 -timeout 20m $(INTEROP_PACKAGES)
 
+# Real processes under kills, pauses, partitions and full disks. Needs Linux.
+faults: build
+	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags faults -p 1 -count=1 -timeout 0 ./test/faults
+	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags faults -p 1 -count=1 -run 'Kill' ./internal/tail ./zk/recipes
+
+# New simulator seeds. docs/guarantees.md says how to replay one.
+soak:
+	$(GO) test ./test/sim -run TestSoak -v -timeout 0 -seeds $(SEEDS)
+
 # Every fuzz target in turn, for FUZZTIME each.
 fuzz:
 	@grep -rE '^func Fuzz' --include='*_test.go' . | sed -E 's|^(.*)/[^/]*:func (Fuzz[A-Za-z0-9_]*).*|\1 \2|' | \
@@ -34,3 +44,7 @@ fuzz:
 # Warren beside Debian's zookeeper. BENCH takes the flags of `go run ./test/bench -h`.
 bench: build
 	WARREN_BIN=$(CURDIR)/bin/warren $(GO) run ./test/bench $(BENCH)
+
+# Archives and Debian packages, in dist/. Needs GNU tar and dpkg-deb.
+dist:
+	packaging/dist.sh
