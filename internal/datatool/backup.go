@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"example.com/warren/internal/state"
 	"example.com/warren/internal/store"
@@ -60,11 +61,27 @@ func Backup(ctx context.Context, c *Console, client *zk.Client, path string, for
 	} else if err == nil && !force {
 		return fmt.Errorf("%s exists; add --force to replace it", path)
 	}
-	if err := store.WriteFileAtomic(vfs.OS, path, fetch); err != nil {
+	if err := saveBackup(path, fetch); err != nil {
 		return err
 	}
 	c.say("Wrote %s: %d bytes from %s", path, size, client.Server())
 	return nil
+}
+
+func saveBackup(path string, write func(io.Writer) error) error {
+	draft, err := draftBeside(path)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	file := filepath.Join(draft, "backup")
+	if err := store.WriteFileAtomic(vfs.OS, file, write); err != nil {
+		return err
+	}
+	if err := os.Rename(file, path); err != nil {
+		return err
+	}
+	return vfs.OS.SyncDir(filepath.Dir(path))
 }
 
 func fetchBackup(ctx context.Context, client *zk.Client, w io.Writer) (int64, error) {

@@ -2,8 +2,10 @@ package datatool
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -78,22 +80,25 @@ func (s Site) State(c *Console) (*state.State, error) {
 func Export(c *Console, from *state.State, dataDir string, force bool) error {
 	defer c.end()
 	target := filepath.Join(above(dataDir), apache.Subdir)
-	old, _ := os.ReadDir(target) // If it cannot be read, it cannot be replaced below either.
+	old, err := os.ReadDir(target)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; move it away, or name another directory", err)
+	}
 	if len(old) > 0 && !force {
 		return fmt.Errorf("%s is not empty; add --force to set it aside, or name another directory", target)
 	}
 	// Apache sees the old directory or the whole new one, never one that is half written.
-	draft := target + ".tmp"
-	if err := os.RemoveAll(draft); err != nil {
+	if err := vfs.OS.MkdirAll(filepath.Dir(target)); err != nil {
 		return err
 	}
-	if err := vfs.OS.MkdirAll(draft); err != nil {
+	draft, err := draftBeside(target)
+	if err != nil {
 		return err
 	}
-	defer os.Remove(draft)
+	defer os.RemoveAll(draft)
 	image := from.Freeze()
 	name := apache.SnapshotName(image.Zxid())
-	err := store.WriteFileAtomic(vfs.OS, filepath.Join(draft, name), func(w io.Writer) error {
+	err = store.WriteFileAtomic(vfs.OS, filepath.Join(draft, name), func(w io.Writer) error {
 		return apache.WriteSnapshot(c.writing(name, w), image)
 	})
 	if err != nil {

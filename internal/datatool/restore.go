@@ -74,6 +74,10 @@ func (s Site) Restore(c *Console, backup string, how Restart) error {
 	if (used || exists(s.seedPath()) || !apacheFiles.Empty()) && !how.Force {
 		return fmt.Errorf("%s already holds data; add --force to set it aside and go on from the backup", s.DataDir)
 	}
+	// Restores in quick succession run ahead of the clock. Only the data that makes way shows how far.
+	if replaced, err := s.State(c); err == nil {
+		how.AboveZxid = max(how.AboveZxid, replaced.Zxid())
+	}
 	restored, err := ReadBackup(backup, c)
 	if err != nil {
 		return err

@@ -160,6 +160,12 @@ func setAside(out io.Writer, paths ...string) error {
 	return nil
 }
 
+// draftBeside makes a private directory. Under a fixed name a draft could
+// overwrite somebody's file, and inherit its mode.
+func draftBeside(path string) (string, error) {
+	return os.MkdirTemp(filepath.Dir(path), filepath.Base(path)+".draft-")
+}
+
 // exists errs on the side of yes, so that the next step reports what is wrong.
 func exists(path string) bool {
 	_, err := os.Lstat(path)
