@@ -27,7 +27,9 @@ type loop struct {
 	// wanted asks for a turn even if the inbox is empty.
 	wanted, ticked        bool
 	begun, taken, stopped bool
-	handling              []event // belongs to the turn
+	// keep, if set, gets the turn's write of the log instead of the lane. It belongs to the turn.
+	keep     *func() func()
+	handling []event // belongs to the turn
 
 	handOver     chan struct{}
 	quit, failed chan struct{}
@@ -139,6 +141,24 @@ func (l *loop) Wake() {
 	}
 }
 
+// submitAlone proposes, writes and answers a lone write without waking another goroutine.
+func (l *loop) submitAlone(commands []byte) {
+	l.mu.Lock()
+	mine := l.claim()
+	l.mu.Unlock()
+	l.replica.Submit(commands)
+	if !mine {
+		return
+	}
+	l.running.Add(1)
+	defer l.running.Done()
+	var write func() func()
+	l.keep = &write
+	if l.takeTurn(); write != nil {
+		l.post(event{run: write()})
+	}
+}
+
 func (l *loop) takeTurn() {
 	l.mu.Lock()
 	ticked := l.ticked
@@ -159,6 +179,7 @@ func (l *loop) takeTurn() {
 		l.server.Tick()
 	}
 	l.replica.Advance()
+	l.keep = nil
 	failed := l.replica.Err() != nil
 	if failed {
 		l.server.Drain()
@@ -237,4 +258,10 @@ func (l *loop) Flush() {
 	}
 }
 
-func (l *loop) Background(lane replica.Lane, work func() func()) { l.lanes[lane] <- work }
+func (l *loop) Background(lane replica.Lane, work func() func()) {
+	if lane == replica.LogLane && l.keep != nil {
+		*l.keep, l.keep = work, nil
+		return
+	}
+	l.lanes[lane] <- work
+}

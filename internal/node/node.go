@@ -158,7 +158,7 @@ func (n *Node) serverOptions(authenticator *auth.Authenticator, audit io.Writer)
 		ServerID: cfg.MyID, MinTimeout: cfg.MinSessionTimeout, MaxTimeout: cfg.MaxSessionTimeout,
 		MaxFrame: cfg.MaxFrame, MaxPerAddress: cfg.MaxClientCnxns, MaxConns: cfg.MaxCnxns,
 		ReadOnlyMode: cfg.ReadOnlyMode, HistoryBytes: int(cfg.HistoryBytes),
-		Auth: authenticator, Clock: n.loop, Logger: n.log,
+		Auth: authenticator, Clock: n.loop, SubmitAlone: n.loop.submitAlone, Logger: n.log,
 	}
 	if cfg.ReconfigEnabled {
 		opts.MinVoters = cfg.MinVoters()

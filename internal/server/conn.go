@@ -181,7 +181,10 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 	if received > 0 {
 		c.cover(now)
 	}
-	c.submit()
+	alone := s.opts.SubmitAlone != nil && len(c.commands) > 0 && c.queue.len() == 1 && s.log.Backlog() == 0
+	if !alone {
+		c.submit()
+	}
 	c.release()
 	var took time.Duration
 	if answered > 0 {
@@ -192,6 +195,10 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 	s.meter.input(received, used, answered, took)
 	paused = c.paused != taken
 	c.flushAndUnlock()
+	if alone {
+		s.opts.SubmitAlone(c.commands)
+		c.commands = emptied(c.commands)
+	}
 	return used, paused
 }
 

@@ -45,6 +45,9 @@ type Options struct {
 	Flags        state.Flags
 	HistoryBytes int
 	Auth         *auth.Authenticator
+	// SubmitAlone, if set, takes the place of Log.Submit for one write to an idle
+	// server. No lock is held, so it may see the write through on the caller's goroutine.
+	SubmitAlone func(commands []byte)
 	// Audit, if set, gets a line for each write that this server's clients ask for.
 	Audit  io.Writer
 	Clock  replica.Clock
