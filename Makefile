@@ -25,9 +25,10 @@ lint:
 interop: build
 	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags interop -p 1 -count=1 -timeout 20m $(INTEROP_PACKAGES)
 
-# Real processes under kills, pauses, partitions and full disks. Needs Linux.
+# Real processes under kills, pauses, partitions and full disks. Needs Linux with user
+# namespaces. WARREN_FAULTS_TIME=10m makes a longer run.
 faults: build
-	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags faults -p 1 -count=1 -timeout 0 ./test/faults
+	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags faults -count=1 -parallel 4 -timeout 0 ./test/faults
 	WARREN_BIN=$(CURDIR)/bin/warren $(GO) test -tags faults -p 1 -count=1 -run 'Kill' ./internal/tail ./zk/recipes
 
 # New simulator seeds. docs/guarantees.md says how to replay one.
