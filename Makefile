@@ -1,6 +1,6 @@
 # The targets that need more than Go say so. .ci/run lists the Debian packages.
 GO ?= go
-LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 10m
 SEEDS ?= 10000
 INTEROP_PACKAGES = $(shell grep -rlE '^//go:build.* interop' --include='*_test.go' . | xargs -n1 dirname | sort -u)
@@ -19,7 +19,7 @@ race:
 
 lint:
 	$(GO) vet -tags interop,faults ./...
-	$(LINT) run ./...
+	$(GOLANGCI_LINT) run ./...
 
 # Real clients, and Apache beside Warren. Needs Debian's zookeeper, zookeeper-bin, python3-kazoo and more.
 interop: build
