@@ -123,6 +123,24 @@ func TestAdoptionRepeatsUntilItSettles(t *testing.T) {
 	adopt(t, site)
 }
 
+func TestStandaloneThatLostItsDataSaysSo(t *testing.T) {
+	site := emptySite(t)
+	must(t, os.MkdirAll(site.DataDir, 0o700))
+	start := func(blank bool) string {
+		var logged bytes.Buffer
+		f, err := site.Prepare(blank, standalone, slog.New(slog.NewTextHandler(&logged, nil)))
+		must(t, err)
+		must(t, f.Settled())
+		return logged.String()
+	}
+	if logged := start(blank) + start(hasData); logged != "" {
+		t.Fatalf("ordinary starts logged %q", logged)
+	}
+	if logged := start(blank); !strings.Contains(logged, "WARN") || !strings.Contains(logged, "warren restore") {
+		t.Fatalf("a start without its earlier data logged %q", logged)
+	}
+}
+
 func TestApacheRunningAgainIsNoticed(t *testing.T) {
 	site := emptySite(t)
 	must(t, os.Mkdir(site.DataDir, 0o700))

@@ -81,6 +81,10 @@ func (s Site) Prepare(blank, standalone bool, log *slog.Logger) (*Founding, erro
 		log.Info("reading the data to found the ensemble from", "file", s.seedPath())
 		f.Seed, err = s.readSeed()
 	case dir.Empty():
+		if standalone && exists(s.markerPath()) {
+			log.Warn("this server's earlier data is gone, so it starts empty; if that is not meant, stop it and run `warren restore`",
+				"dir", s.ownDirs()[0])
+		}
 	case m == nil || apacheRanAgain:
 		f.Seed, err = s.adopt(dir, standalone, log)
 	case standalone:
