@@ -252,9 +252,9 @@ func (sc *script) doServer(c call) string {
 	case "counts":
 		return fmt.Sprintf("%+v", sc.s.Counts())
 	case "due":
-		return fmt.Sprint(sc.s.Due(sc.nowMs, int64(c.number("unused", 0)), int(c.number("max", 100))))
+		return fmt.Sprint(sc.s.Due(sc.nowMs, c.number("unused", 0), int(c.number("max", 100))))
 	case "reap":
-		return sc.apply(AppendReap(nil, c.path, int64(c.number("unused", 0))))
+		return sc.apply(AppendReap(nil, c.path, c.number("unused", 0)))
 	case "stat":
 		s, _, _ := sc.s.Lookup(c.path)
 		return fmt.Sprintf("zxids=%x,%x,%x times=%d,%d versions=%d,%d,%d owner=%x size=%d children=%d", s.Czxid, s.Mzxid, s.Pzxid,
