@@ -34,6 +34,10 @@ func TestLaggingMemberCatchesUpFromTheLog(t *testing.T) {
 func TestLaggingMemberCatchesUpByAStreamedSnapshot(t *testing.T) {
 	t.Parallel()
 	e := startThree(t)
+	// The founder keeps all of its log for a while after the others have fetched its snapshot.
+	for _, m := range e.Members {
+		must(t, m.Restart())
+	}
 	leader, others := roles(t, e)
 	load := startLoad(t, e.Members...)
 	others[0].Kill()
