@@ -48,6 +48,7 @@ func (r *Replica) noteLeadership(soft *raft.SoftState, hard *pb.HardState) {
 		return
 	}
 	r.proposals.leaderChanged()
+	r.round = round{}
 	e := &r.election
 	switch {
 	case r.leader != 0:

@@ -52,8 +52,8 @@ func (r *Replica) receiveRaft(m *pb.Message) {
 	case pb.MsgProp:
 		for _, entry := range m.GetEntries() {
 			// An entry under later rules than ours would stop this leader when applied.
-			if data := entry.GetData(); len(data) >= entryHeaderSize && data[0] <= state.Rules {
-				r.propose(data) // If dropped, its proposer sends it again.
+			if data := entry.GetData(); r.leader == r.identity.RaftID && len(data) >= entryHeaderSize && data[0] <= state.Rules {
+				r.round.add(data)
 			}
 		}
 		return

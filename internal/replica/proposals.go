@@ -110,27 +110,22 @@ func (p *proposals) send(r *Replica) {
 		p.unapplied = append(p.unapplied, batch{p.seq, entry, r.env.Now()})
 		r.counters.noteProposal(len(entry))
 	}
+	if r.leader == r.identity.RaftID {
+		if r.startRound(p.unapplied[p.sent:]) {
+			p.sent = len(p.unapplied)
+		}
+		return
+	}
 	if p.sent == 0 {
 		p.resendAt = r.env.Now() + max(p.resendAfter, firstResend)
 	}
 	for ; p.sent < len(p.unapplied); p.sent++ {
-		entry := p.unapplied[p.sent].entry
-		if r.leader != r.identity.RaftID {
-			r.sendRaft(&pb.Message{
-				Type: pb.MsgProp.Enum(), To: new(r.leader), From: new(r.identity.RaftID),
-				Entries: []*pb.Entry{{Data: entry}},
-			})
-			r.env.Flush()
-		} else if !r.propose(entry) {
-			return
-		}
+		r.sendRaft(&pb.Message{
+			Type: pb.MsgProp.Enum(), To: new(r.leader), From: new(r.identity.RaftID),
+			Entries: []*pb.Entry{{Data: p.unapplied[p.sent].entry}},
+		})
+		r.env.Flush()
 	}
-}
-
-// propose stamps an entry and appends it to the leader's log. Raft copies it.
-func (r *Replica) propose(entry []byte) bool {
-	stampEntry(entry, r.env.WallMs())
-	return r.raft.Propose(entry) == nil
 }
 
 func (p *proposals) dropApplied(r *Replica) {

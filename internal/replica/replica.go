@@ -153,6 +153,7 @@ type Replica struct {
 	info    atomic.Pointer[Info]
 
 	proposals proposals
+	round     round
 	writer    logWriter
 	snapshots snapshots
 	transfers transfers
@@ -279,6 +280,7 @@ func (r *Replica) Tick() {
 	} else {
 		r.tickElection()
 		r.proposals.tick(r)
+		r.round.overdue = true
 		r.compareDigests()
 		r.memory.compactIfDue()
 		r.tickDuties()

@@ -185,6 +185,20 @@ func TestLeaderWithAStalledDiskHandsOver(t *testing.T) {
 	})
 }
 
+func TestFollowersCommitWhileTheLeadersDiskPauses(t *testing.T) {
+	stage(t, 8, calm(3, 0), func(s scene) {
+		leader := s.leader()
+		c := s.connect(10*time.Second, s.followers()[0])
+		leader.stalledUntil = s.now + 700*ms
+		for range 5 {
+			s.do(c, wire.Create("/n", c.data(), proto.ModeSequential))
+		}
+		if s.now >= leader.stalledUntil {
+			s.t.Error("the writes waited for the leader's disk")
+		}
+	})
+}
+
 func TestSilentLeaderDeathIsInvisible(t *testing.T) {
 	stage(t, 4, calm(3, 1), func(s scene) {
 		old := s.leader()
