@@ -62,8 +62,8 @@ func (p *plan) runFaults(ctx context.Context, r *results) error {
 // prepareForFaults warms a JVM only briefly, since every fault ends one.
 func (s *service) prepareForFaults(ctx context.Context) error {
 	_, err := s.fill(ctx, bench.Shape{Nodes: standardNodes, ValueSize: valueSize})
-	if err == nil && s.name == apache && s.plan.jvmWarmup > 0 {
-		_, err = mix(32, 64, 0.3)(ctx, s, s.plan.jvmWarmup/3)
+	if err == nil && s.name == apache && s.plan.firstWarmup > 0 {
+		_, err = mix(32, 64, 0.3)(ctx, s, s.plan.firstWarmup/3)
 	}
 	return err
 }

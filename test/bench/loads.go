@@ -124,16 +124,17 @@ func (p *plan) runLoads(ctx context.Context, r *results) (err error) {
 	return err
 }
 
-// prepare creates the nodes, and warms a JVM with the loads that it is about to get.
+// prepare creates the nodes, and warms a server with the loads that it is about
+// to get: Apache compiles its code, and Warren fills its history.
 func (s *service) prepare(ctx context.Context, rows []loadRow) error {
 	if _, err := s.fill(ctx, bench.Shape{Nodes: standardNodes, ValueSize: valueSize}); err != nil {
 		return err
 	}
-	if s.name != apache || s.plan.jvmWarmup <= 0 {
+	if s.name == echo || s.plan.firstWarmup <= 0 {
 		return nil
 	}
-	total := s.plan.jvmWarmup * time.Duration(min(len(s.addrs), 2))
-	log.Printf("warming the JVM for %v", total)
+	total := s.plan.firstWarmup * time.Duration(min(len(s.addrs), 2))
+	log.Printf("warming %s for %v", s.name, total)
 	// A full pipeline runs the shared code often enough for it to be compiled.
 	if _, err := mix(32, 64, 0.3)(ctx, s, total/2); err != nil {
 		return err

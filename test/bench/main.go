@@ -21,10 +21,10 @@ import (
 
 // plan is what the flags ask for.
 type plan struct {
-	rows, contenders            []string
-	rounds, shrink              int
-	duration, warmup, jvmWarmup time.Duration
-	dir                         string
+	rows, contenders              []string
+	rounds, shrink                int
+	duration, warmup, firstWarmup time.Duration
+	dir                           string
 }
 
 func (p *plan) wants(row string) bool { return slices.Contains(p.rows, row) }
@@ -48,11 +48,11 @@ func run(ctx context.Context) error {
 	only := flag.String("only", strings.Join(contenders, ","), "servers to measure, separated by commas")
 	chart := flag.String("svg", "", "write a chart of the ratios to this `file`")
 	echo := flag.String("echo", "", "be the echo server on this `address`")
-	flag.IntVar(&p.rounds, "rounds", 3, "measurements of each row")
+	flag.IntVar(&p.rounds, "rounds", 5, "measurements of each row")
 	flag.IntVar(&p.shrink, "shrink", 1, "divide the large sizes by this, for a quick trial")
 	flag.DurationVar(&p.duration, "duration", 2*time.Second, "length of a measurement")
 	flag.DurationVar(&p.warmup, "warmup", 300*time.Millisecond, "unmeasured load before each measurement")
-	flag.DurationVar(&p.jvmWarmup, "jvm-warmup", 15*time.Second, "load that warms a new Apache; twice this for three servers")
+	flag.DurationVar(&p.firstWarmup, "first-warmup", 15*time.Second, "load that warms a new server; twice this for three servers")
 	flag.StringVar(&p.dir, "dir", "", "where the servers keep their data (default: the temporary directory)")
 	flag.Parse()
 	if *echo != "" {
