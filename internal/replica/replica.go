@@ -281,6 +281,7 @@ func (r *Replica) Tick() {
 		r.tickElection()
 		r.proposals.tick(r)
 		r.round.overdue = true
+		r.proposals.send(r) // Renewals that have arrived go ahead of any expiry.
 		r.compareDigests()
 		r.memory.compactIfDue()
 		r.tickDuties()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/warren/internal/auth"
@@ -66,6 +67,8 @@ type Conn struct {
 	// These belong to the caller of Input.
 	commands []byte
 	held     lockLevel
+	// away is set while that caller is in SubmitAlone, where it waits for the disk and reads nothing.
+	away atomic.Bool
 
 	// dirty belongs to the replica's goroutine: the connection is listed for a flush.
 	dirty bool
@@ -182,7 +185,9 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 		c.cover(now)
 	}
 	alone := s.opts.SubmitAlone != nil && len(c.commands) > 0 && c.queue.len() == 1 && s.log.Backlog() == 0
-	if !alone {
+	if alone {
+		c.away.Store(true)
+	} else {
 		c.submit()
 	}
 	c.release()
@@ -197,6 +202,7 @@ func (c *Conn) Input(data []byte) (used int, paused bool) {
 	c.flushAndUnlock()
 	if alone {
 		s.opts.SubmitAlone(c.commands)
+		c.away.Store(false)
 		c.commands = emptied(c.commands)
 	}
 	return used, paused

@@ -192,8 +192,14 @@ func (s *socket) Close() {
 	s.closeOnce.Do(func() {
 		close(s.closed)
 		_ = s.raw.SetDeadline(time.Unix(1, 0)) // It fails only if closed already.
+		if s.conn.away.Load() {
+			time.AfterFunc(awayPatience, func() { s.raw.Close() })
+		}
 	})
 }
+
+// awayPatience is how long a close waits for a reader that a stalled disk may be holding.
+const awayPatience = 200 * time.Millisecond
 
 // answerWord waits for the client to hang up: closing over its unread newline would reset the connection.
 func (s *socket) answerWord(answer []byte) {

@@ -71,7 +71,7 @@ func (c *Conn) flushAndUnlock() {
 	o := &c.output
 	for c.phase != closed && o.inFlight == 0 && o.size() > 0 {
 		now := c.server.opts.Clock.Now()
-		if c.paused != taken {
+		if c.paused != taken || c.away.Load() {
 			c.cover(now) // Its pings lie unread, while what it receives tells it that all is well.
 		}
 		if c.withholds(now) {

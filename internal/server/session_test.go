@@ -162,6 +162,21 @@ func TestCutOffServerFallsSilentThenCloses(t *testing.T) {
 	r.logged("could not be renewed")
 }
 
+// The client's pings lie unread while its connection's goroutine waits for the disk.
+func TestSlowLoneWriteIsAnsweredOnlyAfterARenewal(t *testing.T) {
+	r := newRig(t)
+	c := r.open()
+	r.server.opts.SubmitAlone = func(commands []byte) {
+		r.pass(timeout / 2)
+		r.Submit(commands)
+		r.stalled = true
+		r.apply()
+	}
+	c.gets("", create("/a"))
+	r.stall(false)
+	c.hears("OK")
+}
+
 func TestSyncIsAnsweredOnlyThroughTheLog(t *testing.T) {
 	r := newRig(t)
 	c, zxid := r.open(), r.state.Zxid()
