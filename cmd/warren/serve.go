@@ -87,7 +87,7 @@ func serve(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
 	if failure, ok := errors.AsType[*node.StartError](err); ok {
 		return exitError{int(failure.Stage), err}
 	}
-	go node.TuneCollector()
+	go node.TuneRuntime()
 	started := []any{"data", cfg.DataDir}
 	if l := n.Listeners.SecureClient; l != nil {
 		started = append(started, "secureClients", l.Addr().String())

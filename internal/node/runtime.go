@@ -14,9 +14,16 @@ const (
 	headroomPercent = 12
 )
 
-// TuneCollector keeps the process's garbage collector at a headroom that suits
-// a server, unless GOGC is set. Call it once, after the start, whose garbage it frees.
-func TuneCollector() {
+// A sync and a snapshot each keep one of Go's processors. Without another, no
+// write could gather during a sync, and each would need its own.
+const minProcessors = 3
+
+// TuneRuntime fits the process's scheduler and garbage collector to a server, unless
+// GOMAXPROCS or GOGC is set. Call it once, after the start, whose garbage it frees.
+func TuneRuntime() {
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minProcessors {
+		runtime.GOMAXPROCS(minProcessors)
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.FreeOSMemory()
 		retune(0)
