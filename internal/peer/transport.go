@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	dialTimeout = 2 * time.Second
 	redialPause = 20 * time.Millisecond
 	// The replica asks its peers for their status twice a second, so a link that
 	// is silent for idleTimeout is dead or no longer wanted.
@@ -111,7 +110,9 @@ func (t *Transport) Flush() {
 
 // dial runs one outgoing link. The name is resolved anew each time.
 func (t *Transport) dial(addr string, l *link) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(t.ctx, "tcp", addr)
+	conn, err := connect(t.ctx, func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	})
 	if err == nil {
 		stream := conn
 		if t.opts.ClientTLS != nil {

@@ -12,6 +12,7 @@ import (
 // These are package peer's.
 const (
 	dialTimeout = 2 * time.Second
+	dialAgain   = 250 * ms
 	redialPause = 20 * ms
 	idleTimeout = 3 * time.Second
 )
@@ -75,22 +76,21 @@ func (p *process) dial(addr string) *link {
 	w, l := p.w, &link{dialer: p, addr: addr, heardAt: p.w.now}
 	p.links[addr] = l
 	i := slices.IndexFunc(w.machines, func(m *machine) bool { return strings.HasPrefix(addr, m.name+":") })
-	switch target := w.machines[i]; {
-	case target.dark || w.isCut(p.m, target) || w.isCut(target, p.m):
-		// The kernel tries again after a second.
-		w.after(time.Second, func() {
-			if target.process != nil && !w.isCut(p.m, target) && !w.isCut(target, p.m) && !l.broken {
-				l.accept(target.process)
-			} else {
-				w.after(dialTimeout-time.Second, l.reset)
-			}
-		})
+	l.knock(w.machines[i], w.now+dialTimeout)
+	return l
+}
+
+func (l *link) knock(target *machine, deadline time.Duration) {
+	switch w, m := l.dialer.w, l.dialer.m; {
+	case l.broken || w.now >= deadline:
+		l.reset()
+	case target.dark || w.isCut(m, target) || w.isCut(target, m):
+		w.after(dialAgain, func() { l.knock(target, deadline) })
 	case target.process == nil:
 		l.reset()
 	default:
 		l.accept(target.process)
 	}
-	return l
 }
 
 func (l *link) accept(p *process) {
