@@ -30,8 +30,10 @@ type election struct {
 	silence    int
 	attempts   int
 	campaignAt time.Duration
-	lastLeader uint64
-	lostAt     time.Duration
+	// votingUntil is how long a vote under way is left alone: a second candidate would depose its winner.
+	votingUntil time.Duration
+	lastLeader  uint64
+	lostAt      time.Duration
 	// resigned is set when the server is about to stop.
 	resigned bool
 }
@@ -52,11 +54,12 @@ func (r *Replica) noteLeadership(soft *raft.SoftState, hard *pb.HardState) {
 	e := &r.election
 	switch {
 	case r.leader != 0:
-		e.silence, e.attempts, e.lastLeader = 0, 0, r.leader
+		e.silence, e.attempts, e.votingUntil, e.lastLeader = 0, 0, 0, r.leader
 		r.duties = duties{since: r.env.Now()}
 		r.steering = steering{due: true, syncedIndex: r.ledger.Index, nextSyncedIndex: r.ledger.Index}
 	case r.term != term:
-		r.postponeCampaign() // Someone is being voted for.
+		e.votingUntil = r.env.Now() + firstBackoff
+		r.postponeCampaign()
 	default:
 		r.planCampaign()
 	}
@@ -73,7 +76,7 @@ func (r *Replica) noteMessage(m *pb.Message) {
 		}
 	case pb.MsgPreVote:
 		if r.leader == 0 && r.stance != raft.StateCandidate && r.writer.last.after(entryID{m.GetIndex(), m.GetLogTerm()}) {
-			r.election.campaignAt = r.env.Now() // That one cannot have our vote, so do not wait for it.
+			r.election.campaignAt = r.soonestCampaign() // That one cannot have our vote, so do not wait for it.
 		}
 	}
 }
@@ -92,8 +95,10 @@ func (r *Replica) turn() time.Duration {
 	return time.Duration(rank) * stagger
 }
 
+func (r *Replica) soonestCampaign() time.Duration { return max(r.env.Now(), r.election.votingUntil) }
+
 func (r *Replica) planCampaign() {
-	r.election.attempts, r.election.campaignAt = 0, r.env.Now()+r.turn()
+	r.election.attempts, r.election.campaignAt = 0, r.soonestCampaign()+r.turn()
 }
 
 func (r *Replica) postponeCampaign() {

@@ -70,8 +70,11 @@ func (r *Replica) receiveRaft(m *pb.Message) {
 				r.writer.last.index, m.GetCommit(), rebuildAdvice))
 			return
 		}
-	case pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeatResp, pb.MsgTimeoutNow,
-		pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp:
+	case pb.MsgPreVote:
+		if r.drainRaft(); m.GetFrom() == r.leader && m.GetTerm() > r.term {
+			r.forgetLeader() // It no longer leads, but Raft would refuse every candidate for its sake.
+		}
+	case pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeatResp, pb.MsgTimeoutNow, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp:
 	default:
 		return
 	}

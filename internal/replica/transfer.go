@@ -51,6 +51,7 @@ type fetch struct {
 	from             string
 	cluster          uint64
 	message          *pb.Message // nil for a blank server
+	successor        *pb.Message // a later leader's offer, which waits for the job under way
 	offset           int64
 	busy             bool // a background job owns file
 	askedAt, heardAt time.Duration
@@ -76,12 +77,21 @@ func (r *Replica) receiveOffer(m *pb.Message) {
 		_ = r.raft.Step(m) // Raft will turn it down, so the file is not needed.
 		return
 	}
-	if f := r.transfers.fetch; f != nil && f.snapshot.Index == meta.GetIndex() {
+	from := r.route(m.GetFrom())
+	switch f := r.transfers.fetch; {
+	case f == nil:
+	case f.snapshot.Index == meta.GetIndex() && f.from == from && m.GetTerm() >= f.message.GetTerm():
 		f.message = m
 		return
+	case m.GetTerm() <= f.message.GetTerm():
+		return
+	case f.busy:
+		f.successor = m
+		return
+	default:
+		r.abandonFetch(nil) // Raft would turn down the old leader's snapshot, if it came at all.
 	}
-	r.startFetch(r.route(m.GetFrom()), r.ledger.Cluster, m,
-		store.Snapshot{Index: meta.GetIndex(), Term: meta.GetTerm(), Size: size.Long()})
+	r.startFetch(from, r.ledger.Cluster, m, store.Snapshot{Index: meta.GetIndex(), Term: meta.GetTerm(), Size: size.Long()})
 }
 
 func (r *Replica) startFetch(from string, cluster uint64, m *pb.Message, snapshot store.Snapshot) {
@@ -104,11 +114,13 @@ func (r *Replica) fetchJob(f *fetch, work func() error, then func()) {
 		err := work()
 		return func() {
 			f.busy, f.heardAt = false, r.env.Now()
-			if err != nil {
-				r.abandonFetch(err)
+			if err == nil && f.successor == nil {
+				then()
 				return
 			}
-			then()
+			if r.abandonFetch(err); f.successor != nil {
+				r.receiveOffer(f.successor)
+			}
 		}
 	})
 }

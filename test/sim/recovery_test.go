@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/warren/internal/proto"
+	"example.com/warren/internal/replica"
 	"example.com/warren/test/wire"
 )
 
@@ -94,5 +95,55 @@ func TestRemovedServerReturnsAfterItsSeatIsGone(t *testing.T) {
 		gone.start()
 		reconfigure(memberOf(gone.id, false).String(), "")
 		s.expect(5*time.Second, "it votes again", func() bool { return s.whole() && gone.info().Voting })
+	})
+}
+
+// A restarted leader, like a deposed one, asks for votes while its followers still count on it.
+func TestFollowersGiveUpALeaderThatCampaigns(t *testing.T) {
+	stage(t, 4, calm(3, 0), func(s scene) {
+		old, term := s.leader(), s.lastTerm
+		for _, m := range s.followers() {
+			m.process.links[memberOf(old.id, false).PeerAddr()].broken = true // So they see no link break.
+		}
+		old.kill()
+		old.start()
+		s.expect(300*ms, "there is a new leader", func() bool { return s.lastTerm > term })
+		for _, m := range s.machines {
+			m.kill()
+			m.start()
+		}
+	})
+}
+
+func TestPeerThatAppearsDuringAVoteDoesNotSpoilIt(t *testing.T) {
+	slow := calm(3, 1)
+	slow.diskTime = 15 * ms
+	stage(t, 40, slow, func(s scene) {
+		observer, old, term := s.machines[3], s.leader(), s.lastTerm
+		observer.kill()
+		s.run(time.Second)
+		s.after(s.upTo(15*ms), observer.start)
+		old.process.onLoop(0, func() { _ = old.process.replica.TransferLeadership(replica.NoServer) })
+		s.run(time.Second)
+		if s.lastTerm != term+1 {
+			s.t.Errorf("the handover took %d terms", s.lastTerm-term)
+		}
+	})
+}
+
+func TestSnapshotIsFetchedFromTheNewLeaderAtOnce(t *testing.T) {
+	forgetful := calm(5, 0)
+	forgetful.memoryLogBytes = 2 << 10
+	stage(t, 16, forgetful, func(s scene) {
+		behind, old := s.followers()[0], s.leader()
+		s.connect(20*time.Second, s.followers()[1]).work(20 * ms)
+		behind.kill()
+		s.run(3 * time.Second)
+		behind.start()
+		behind.stalledUntil = s.now + 400*ms // The fetch begins, and gets no further.
+		s.run(300*ms + s.upTo(100*ms))
+		old.kill()
+		s.expect(time.Second, "the snapshot is installed", func() bool { return behind.installs > 0 })
+		old.start()
 	})
 }

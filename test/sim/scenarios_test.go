@@ -112,7 +112,7 @@ func TestEphemeralCreateRacesClose(t *testing.T) {
 }
 
 func TestEphemeralCreateRacesExpiry(t *testing.T) {
-	raceEphemeral(t, time.Second, time.Second+expiryGrace-50*ms, 200*ms, func(_ scene, c *client) { c.stop() })
+	raceEphemeral(t, time.Second, time.Second+expiryGrace, 250*ms, func(_ scene, c *client) { c.stop() })
 }
 
 func TestRenewalAheadInTheLogVoidsAnExpiry(t *testing.T) {
