@@ -77,11 +77,10 @@ func (r *Replica) receiveOffer(m *pb.Message) {
 		_ = r.raft.Step(m) // Raft will turn it down, so the file is not needed.
 		return
 	}
-	from := r.route(m.GetFrom())
 	switch f := r.transfers.fetch; {
 	case f == nil:
-	case f.snapshot.Index == meta.GetIndex() && f.from == from && m.GetTerm() >= f.message.GetTerm():
-		f.message = m
+	case f.snapshot.Index == meta.GetIndex() && m.GetTerm() >= f.message.GetTerm():
+		f.message, f.successor = m, nil // A former leader still serves its file.
 		return
 	case m.GetTerm() <= f.message.GetTerm():
 		return
@@ -91,7 +90,8 @@ func (r *Replica) receiveOffer(m *pb.Message) {
 	default:
 		r.abandonFetch(nil) // Raft would turn down the old leader's snapshot, if it came at all.
 	}
-	r.startFetch(from, r.ledger.Cluster, m, store.Snapshot{Index: meta.GetIndex(), Term: meta.GetTerm(), Size: size.Long()})
+	r.startFetch(r.route(m.GetFrom()), r.ledger.Cluster, m,
+		store.Snapshot{Index: meta.GetIndex(), Term: meta.GetTerm(), Size: size.Long()})
 }
 
 func (r *Replica) startFetch(from string, cluster uint64, m *pb.Message, snapshot store.Snapshot) {
@@ -241,6 +241,9 @@ func (r *Replica) tickTransfers() {
 	t, now := &r.transfers, r.env.Now()
 	switch f := t.fetch; {
 	case f == nil:
+	case !f.busy && f.message != nil && r.route(f.message.GetFrom()) != f.from && r.sourceLost(f):
+		r.abandonFetch(nil) // The new leader's file may differ in its bytes, so start over.
+		r.receiveOffer(f.message)
 	case !f.busy && now-f.heardAt > transferPatience:
 		r.abandonFetch(errors.New("the peer stopped answering"))
 	case now-f.askedAt <= chunkRetry:
@@ -257,4 +260,9 @@ func (r *Replica) tickTransfers() {
 		}
 		return silent
 	})
+}
+
+func (r *Replica) sourceLost(f *fetch) bool {
+	c := r.contactAt(f.from)
+	return c == nil || !r.fresh(c) || r.env.Now()-f.heardAt > chunkRetry
 }
