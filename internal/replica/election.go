@@ -155,6 +155,8 @@ func (r *Replica) tickElection() {
 	case r.leader != 0:
 		if r.election.silence++; r.election.silence >= silenceTicks {
 			r.forgetLeader()
+		} else if c := r.contactAt(r.route(r.leader)); c != nil && !c.up {
+			r.ask(false, c) // Its last message may have come after its link broke. If it is dead, the dial fails.
 		}
 	case !stalled && r.mayCampaign():
 		r.raft.Tick()

@@ -147,3 +147,18 @@ func TestSnapshotIsFetchedFromTheNewLeaderAtOnce(t *testing.T) {
 		old.start()
 	})
 }
+
+// Each server dials the other, so a message on one link can arrive after the news that the other broke.
+func TestDeadLeadersLastWordsDoNotKeepItInOffice(t *testing.T) {
+	stage(t, 16, calm(3, 0), func(s scene) {
+		s.run(s.upTo(time.Second))
+		old, term := s.leader(), s.lastTerm
+		for _, m := range s.followers() {
+			old.process.links[memberOf(m.id, false).PeerAddr()].busyUntil[0] = s.now + 152*ms
+		}
+		s.run(150 * ms)
+		old.kill()
+		s.expect(150*ms, "there is a new leader", func() bool { return s.lastTerm > term })
+		old.start()
+	})
+}
