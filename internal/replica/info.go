@@ -111,14 +111,15 @@ func (r *Replica) currentRole() Role {
 		return NoRole
 	case len(r.opts.Members) == 0:
 		return Standalone
+	case isMember && !listed.Observer && m.Pending == nil && !own.Outgoing && (!own.Voter || m.joint()),
+		r.role == NoRole && r.writer.seatsUnsynced():
+		return NoRole // Not voting again yet: an operator must not take the next server down.
 	case r.leader == r.identity.RaftID:
 		return Leader
 	case isMember && listed.Observer:
 		return Observing
 	case len(m.Members) == 0:
 		return NoRole // It has joined a former standalone, and does not vote yet.
-	case isMember && m.Pending == nil && !own.Outgoing && (!own.Voter || m.joint()):
-		return NoRole // Not voting again yet: an operator must not take the next server down.
 	}
 	return Follower
 }

@@ -24,6 +24,9 @@ type logWriter struct {
 	busySince time.Duration
 	// hard is the state as of the last message taken; synced is what the disk has.
 	hard, synced store.HardState
+	// seatsIndex is where the seats last changed. A restart that forgot that
+	// it is committed would count the old voters, who may be gone for good.
+	seatsIndex uint64
 	// last is the end of Raft's log, written or not.
 	last entryID
 	// snapshots counts those that Raft has accepted.
@@ -39,6 +42,8 @@ func (w *logWriter) enqueue(m *pb.Message) {
 	}
 	w.noteLast(m.GetEntries())
 }
+
+func (w *logWriter) seatsUnsynced() bool { return w.synced.Commit < w.seatsIndex }
 
 func (w *logWriter) noteLast(entries []*pb.Entry) {
 	if n := len(entries); n > 0 {
@@ -84,10 +89,10 @@ func (r *Replica) nextLogWrite() (job logWrite) {
 
 func (r *Replica) startLogWrite() {
 	w := &r.writer
-	for !w.busy && len(w.queue) > 0 && r.err == nil {
+	for !w.busy && (len(w.queue) > 0 || w.seatsUnsynced()) && r.err == nil {
 		job := r.nextLogWrite()
 		hard := w.hard
-		if job.install == nil && len(job.entries) == 0 && hard.Term == w.synced.Term && hard.Vote == w.synced.Vote {
+		if job.install == nil && len(job.entries) == 0 && hard.Term == w.synced.Term && hard.Vote == w.synced.Vote && !w.seatsUnsynced() {
 			r.deliver(job.responses) // A new commit index alone can wait for the next write.
 			continue
 		}

@@ -353,7 +353,8 @@ func (r *Replica) apply(entries []*pb.Entry) {
 	r.counters.Commits += uint64(len(entries))
 	r.proposals.dropApplied(r)
 	if r.ledger.Membership.Seq != seq {
-		r.steering.due = true
+		r.steering.due, r.writer.seatsIndex = true, r.ledger.Index
+		r.startLogWrite()
 		r.updateRole()
 		r.announce()
 	}

@@ -265,6 +265,9 @@ func (n *nemesis) troubleClient(_ *machine, d time.Duration) {
 // loseLeader takes the leader of a healthy ensemble away, and holds the survivors to an invisible election.
 func (n *nemesis) loseLeader() {
 	n.run(n.network.lateUntil - n.now) // A late handshake takes its session from a newer connection.
+	if n.reconfigs > 0 {
+		n.run(3 * time.Second) // One that is under way may leave too few voters.
+	}
 	leader, from, term := n.leader(), n.now, n.lastTerm
 	if leader == nil {
 		n.fail("progress", "the leader was lost for no reason: %s", n.describe())

@@ -162,3 +162,19 @@ func TestDeadLeadersLastWordsDoNotKeepItInOffice(t *testing.T) {
 		old.start()
 	})
 }
+
+// Until the change of voters is known on disk to be complete, the lost seat counts against the majority.
+func TestNextDiskMayGoOnceARebuiltVoterReportsAMode(t *testing.T) {
+	stage(t, 16, calm(3, 0), func(s scene) {
+		for _, victim := range s.followers() {
+			for _, m := range s.machines {
+				m.cutPower()
+			}
+			victim.disk.Wipe()
+			for _, m := range s.machines {
+				m.start()
+			}
+			s.expect(10*time.Second, "it is rebuilt", s.whole)
+		}
+	})
+}
