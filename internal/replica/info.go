@@ -112,7 +112,7 @@ func (r *Replica) currentRole() Role {
 	case len(r.opts.Members) == 0:
 		return Standalone
 	case isMember && !listed.Observer && m.Pending == nil && !own.Outgoing && (!own.Voter || m.joint()),
-		r.role == NoRole && r.writer.seatsUnsynced():
+		isMember && m.lostSeatCounts(own), r.role == NoRole && r.writer.seatsUnsynced():
 		return NoRole // Not voting again yet: an operator must not take the next server down.
 	case r.leader == r.identity.RaftID:
 		return Leader

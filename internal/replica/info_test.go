@@ -14,3 +14,13 @@ func TestRebuiltLeaderReportsNoModeWhileItsLostSeatCounts(t *testing.T) {
 		t.Errorf("afterwards it reports %q", role)
 	}
 }
+
+func TestPendingReconfigDoesNotGiveARebuiltLearnerAMode(t *testing.T) {
+	r := newBubble(t, true).r
+	m := &r.ledger.Membership
+	m.Seats = []Seat{{RaftID: r.identity.RaftID, ServerID: 1}, {RaftID: 7, ServerID: 1, Voter: true}, {RaftID: 8, ServerID: 2, Voter: true}}
+	m.Pending, r.leader = &reconfig{Members: m.Members}, 8
+	if role := r.currentRole(); role != NoRole {
+		t.Errorf("it reports %q", role)
+	}
+}

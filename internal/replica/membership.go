@@ -126,6 +126,13 @@ func (m *Membership) joint() bool {
 	return slices.ContainsFunc(m.Seats, func(s Seat) bool { return s.Outgoing })
 }
 
+// lostSeatCounts reports whether an earlier Raft id of the same server still has a vote.
+func (m *Membership) lostSeatCounts(own Seat) bool {
+	return slices.ContainsFunc(m.Seats, func(s Seat) bool {
+		return s.ServerID == own.ServerID && s.RaftID != own.RaftID && (s.Voter || s.Outgoing)
+	})
+}
+
 // voters lists the Raft ids that vote, or will once joint consensus ends.
 func (m *Membership) voters() []uint64 { return m.confState().Voters }
 
