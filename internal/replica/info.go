@@ -111,8 +111,7 @@ func (r *Replica) currentRole() Role {
 		return NoRole
 	case len(r.opts.Members) == 0:
 		return Standalone
-	case isMember && !listed.Observer && m.Pending == nil && !own.Outgoing && (!own.Voter || m.joint()),
-		isMember && m.lostSeatCounts(own), r.role == NoRole && r.writer.seatsUnsynced():
+	case isMember && m.awaitsVote(listed, own), r.role == NoRole && r.writer.seatsUnsynced():
 		return NoRole // Not voting again yet: an operator must not take the next server down.
 	case r.leader == r.identity.RaftID:
 		return Leader

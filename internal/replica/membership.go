@@ -126,11 +126,13 @@ func (m *Membership) joint() bool {
 	return slices.ContainsFunc(m.Seats, func(s Seat) bool { return s.Outgoing })
 }
 
-// lostSeatCounts reports whether an earlier Raft id of the same server still has a vote.
-func (m *Membership) lostSeatCounts(own Seat) bool {
-	return slices.ContainsFunc(m.Seats, func(s Seat) bool {
+// awaitsVote reports whether a member's seat has yet to take over the vote that goes with it.
+func (m *Membership) awaitsVote(listed member.Member, own Seat) bool {
+	lostSeatCounts := slices.ContainsFunc(m.Seats, func(s Seat) bool {
 		return s.ServerID == own.ServerID && s.RaftID != own.RaftID && (s.Voter || s.Outgoing)
 	})
+	promoted := own.Outgoing || own.Voter && !m.joint()
+	return lostSeatCounts || !listed.Observer && m.Pending == nil && !promoted
 }
 
 // voters lists the Raft ids that vote, or will once joint consensus ends.

@@ -51,11 +51,15 @@ func (b *bubble) run(ticks int) {
 		b.now += TickInterval
 		b.r.Tick()
 		for b.r.Advance(); len(b.jobs) > 0; b.r.Advance() {
-			job := b.jobs[0]
-			b.jobs = b.jobs[1:]
-			job()()
+			b.runJob()
 		}
 	}
+}
+
+func (b *bubble) runJob() {
+	job := b.jobs[0]
+	b.jobs = b.jobs[1:]
+	job()()
 }
 
 func (b *bubble) expectUnharmed(t *testing.T) {

@@ -23,9 +23,7 @@ func (b *bubble) hear(o leaderOffer) {
 
 func (b *bubble) finishJobs() {
 	for len(b.jobs) > 0 {
-		job := b.jobs[0]
-		b.jobs = b.jobs[1:]
-		job()()
+		b.runJob()
 	}
 }
 
