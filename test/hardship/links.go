@@ -28,7 +28,7 @@ var linkRows = []row{
 
 // fetch replaces a follower's disk, and waits until it serves.
 func fetch(t *trial) (outcome, error) {
-	e, network, err := t.startLinked()
+	e, network, err := t.startLinked(shape{})
 	if err != nil {
 		return outcome{}, err
 	}
@@ -65,7 +65,8 @@ func fetch(t *trial) (outcome, error) {
 // saturate keeps more writes in flight than the link carries in a second, and counts their data.
 func saturate(t *trial) (outcome, error) {
 	const warmup, duration = 5 * time.Second, 20 * time.Second
-	e, network, err := t.startLinked()
+	// The link is long from the start: for 10 s, BBR sizes its window by the shortest round trip that it has seen.
+	e, _, err := t.startLinked(shape{bitsPerSecond: 40e6, roundTrip: 20 * time.Millisecond})
 	if err != nil {
 		return outcome{}, err
 	}
@@ -79,7 +80,6 @@ func saturate(t *trial) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	network.shape.Store(&shape{bitsPerSecond: 40e6, roundTrip: 20 * time.Millisecond})
 	start := time.Now().Add(warmup)
 	ctx, cancel := context.WithDeadline(t.ctx, start.Add(duration))
 	defer cancel()
@@ -104,7 +104,7 @@ func saturate(t *trial) (outcome, error) {
 
 // farLeader gives the median of three kills.
 func farLeader(t *trial) (outcome, error) {
-	e, network, err := t.startLinked()
+	e, network, err := t.startLinked(shape{})
 	if err != nil {
 		return outcome{}, err
 	}

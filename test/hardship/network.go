@@ -41,10 +41,10 @@ type shape struct {
 // A link drops the packets that would wait longer than maxQueueing, or beyond maxPackets.
 const maxQueueing, maxPackets = 100 * time.Millisecond, 1 << 16
 
-// startLinked starts three members on a network that is fast until its shape is set.
-func (t *trial) startLinked() (*harness.Ensemble, *network, error) {
+// startLinked starts three members on a network of the given shape.
+func (t *trial) startLinked(initial shape) (*harness.Ensemble, *network, error) {
 	n := &network{}
-	n.shape.Store(&shape{})
+	n.shape.Store(&initial)
 	if err := n.open(); err != nil {
 		return nil, nil, fmt.Errorf("make a tun device: %w", err)
 	}

@@ -1,5 +1,6 @@
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
@@ -13,6 +14,7 @@ import org.apache.solr.common.cloud.DocCollection;
 import org.apache.solr.common.cloud.Replica;
 import org.apache.solr.common.cloud.ZkMaintenanceUtils;
 import org.apache.solr.common.cloud.ZkStateReader;
+import org.apache.solr.common.util.Utils;
 
 /** Solr's user, with SolrJ's client that follows the cluster in ZooKeeper. Arguments: the connect string, the config set's directory, and the number of nodes. */
 public final class SolrDriver {
@@ -89,13 +91,24 @@ public final class SolrDriver {
         return collection().getSlices().stream().map(shard -> shard.getLeader().getNodeName()).collect(Collectors.joining(" "));
     }
 
-    /** Whether every node is live, every replica active and every shard led. */
-    private boolean whole() {
+    /** Whether every node is live, every replica active and current, and every shard led. */
+    private boolean whole() throws Exception {
         Set<String> live = cluster.getClusterState().getLiveNodes();
         DocCollection collection = collection();
+        for (String shard : collection.getSlicesMap().keySet()) {
+            if (!termsAgree(shard)) {
+                return false;
+            }
+        }
         return live.size() == nodes
                 && collection.getReplicas().stream().allMatch(replica -> replica.isActive(live))
                 && collection.getSlices().stream().allMatch(shard -> shard.getLeader() != null);
+    }
+
+    /** A replica that misses an update while it recovers calls itself active, but gets no more until it has recovered again. Only its term shows that. */
+    private boolean termsAgree(String shard) throws Exception {
+        Map<?, ?> terms = (Map<?, ?>) Utils.fromJSON(cluster.getZkClient().getData("/collections/" + COLLECTION + "/terms/" + shard, null, null, true));
+        return Set.copyOf(terms.values()).size() == 1;
     }
 
     private DocCollection collection() {
