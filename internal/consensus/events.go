@@ -21,6 +21,10 @@ func (g *Group) Receive(from string, msg []byte) {
 		if m := g.courier.open(&d); m != nil {
 			g.inbox = append(g.inbox, input{message: m})
 		}
+	case kindAbridged:
+		if m := g.courier.open(&d); m != nil && restore(m, g.stream) {
+			g.inbox = append(g.inbox, input{message: m})
+		}
 	case kindChunk:
 		g.fetcher.receive(from, &d)
 	case kindChunkRequest:
@@ -41,10 +45,11 @@ func (g *Group) admit(m *pb.Message) {
 	}
 	switch kind := m.GetType(); {
 	case kind == pb.MsgProp:
-		for _, forwarded := range m.GetEntries() {
-			if e.leads() && !g.clogged() {
+		if e.leads() && !g.clogged() {
+			for _, forwarded := range m.GetEntries() {
 				g.round.add(forwarded.GetData())
 			}
+			g.courier.abridger.noteKept(m, &g.applied.Membership)
 		}
 		return
 	case kind == pb.MsgSnap && m.GetTerm() >= e.term && m.GetSnapshot().GetMetadata().GetIndex() > g.raft.BasicStatus().GetCommit():
@@ -107,6 +112,7 @@ func (g *Group) LinkDown(addr string) {
 		for _, s := range g.applied.Membership.Seats {
 			if s.RaftID != g.env.RaftID && g.env.Peers.Route(s.RaftID) == addr {
 				g.raft.ReportUnreachable(s.RaftID)
+				delete(g.courier.abridger, s.RaftID) // It may have restarted.
 				if s.RaftID == g.election.leader {
 					g.election.forgetLeader("the link to the leader broke")
 				}

@@ -63,7 +63,7 @@ type input struct {
 func NewGroup(env *Env, tuning Tuning, stream *Stream, origin *Origin) (*Group, error) {
 	outline := origin.Ledger.Outline()
 	g := &Group{env: env, stream: stream, applied: entry.Progress{Outline: outline}, replayTo: max(origin.Hard.Commit, outline.Index)}
-	g.courier = courier{env: env, cluster: outline.Cluster, bulk: map[string]sentAppend{}}
+	g.courier = courier{env: env, cluster: outline.Cluster, bulk: map[string]sentAppend{}, abridger: abridger{}}
 	g.disk = disk{hard: origin.Hard, synced: origin.Hard, last: entryID{outline.Index, outline.Term}}
 	g.disk.noteLast(origin.Entries)
 	g.snapshots = snapshots{env: env, tuning: tuning, applied: &g.applied}
@@ -145,6 +145,7 @@ func (g *Group) takeReady(ready raft.Ready) {
 	if g.election.note(ready.SoftState, ready.HardState) {
 		g.stream.resend()
 		g.round = round{}
+		clear(g.courier.abridger)
 	}
 	for _, m := range ready.Messages {
 		switch {
@@ -196,7 +197,11 @@ func (g *Group) propose() {
 	own := g.stream.unsent()
 	if !g.election.leads() {
 		for _, b := range own {
-			g.send(&pb.Message{Type: pb.MsgProp.Enum(), To: new(g.election.leader), From: new(g.env.RaftID), Entries: []*pb.Entry{{Data: b.data}}})
+			m := &pb.Message{Type: pb.MsgProp.Enum(), To: new(g.election.leader), From: new(g.env.RaftID), Entries: []*pb.Entry{{Data: b.data}}}
+			if b.sentAt == 0 { // Otherwise an earlier copy may apply, and the batch be dropped, before this one returns.
+				m.Context = keeping
+			}
+			g.send(m)
 		}
 	} else if err := g.raft.Step(g.round.close(g.env, own)); err != nil {
 		g.round.refused = true // The followers will send theirs again.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,7 @@ func (r *rig) run() {
 	for busy := true; busy && r.env.Err == nil; {
 		r.Advance()
 		for _, letter := range r.env.Letters {
-			if d := proto.NewDecoder(letter.Data); d.Byte() == kindRaft {
+			if d := proto.NewDecoder(letter.Data); slices.Contains([]byte{kindRaft, kindAbridged}, d.Byte()) {
 				r.sent = append(r.sent, r.courier.open(&d))
 			}
 		}
@@ -221,6 +222,7 @@ func FuzzReceive(f *testing.F) {
 		f.Add(true, encode(m), encode(message(pb.MsgHeartbeat, 2, 5)))
 		f.Add(false, encode(message(pb.MsgHeartbeat, 2, 5)), encode(m))
 	}
+	f.Add(false, abridgedAppend(batchData(1, 1, 1)), encode(proposal(1, keeping)))
 	f.Add(false, chunkID{7, 2, 1, 0}.appendTo(nil, kindChunkRequest), chunkID{7, 1, 1, 0}.appendTo(nil, kindChunk))
 	f.Fuzz(func(t *testing.T, leads bool, first, second []byte) {
 		r := newRig(t)

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"sync"
@@ -102,6 +103,16 @@ func (s *Stream) closeBatch(env *Env, rules int) {
 }
 
 func (s *Stream) unsent() []batch { return s.unapplied[s.sent:] }
+
+// copyOf is nil unless that batch is unapplied.
+func (s *Stream) copyOf(seq uint64) []byte {
+	for _, b := range s.unapplied {
+		if b.seq == seq {
+			return bytes.Clone(b.data)
+		}
+	}
+	return nil
+}
 
 func (s *Stream) markSent(now time.Duration) {
 	for ; s.sent < len(s.unapplied); s.sent++ {

@@ -15,6 +15,7 @@ const (
 	kindRaft         byte = 1 // the cluster id, then Raft's protobuf
 	kindChunkRequest byte = 4 // a chunkID
 	kindChunk        byte = 5 // a chunkID, then bytes of a snapshot
+	kindAbridged     byte = 6 // as kindRaft, for an append that abridge.go has shortened
 )
 
 // courier encodes Raft's messages for the peers.
@@ -25,7 +26,8 @@ type courier struct {
 	ackTerm, ackIndex uint64
 	ackAt             time.Duration
 	// bulk is the last large append to each address.
-	bulk map[string]sentAppend
+	bulk     map[string]sentAppend
+	abridger abridger
 }
 
 type sentAppend struct {
@@ -44,8 +46,11 @@ func (c *courier) send(m *pb.Message) {
 	if kind := m.GetType(); kind != pb.MsgApp && kind != pb.MsgAppResp && kind != pb.MsgProp {
 		to = roster.Express + to
 	}
-	start := len(c.env.bytes)
-	out, err := protobuf.MarshalOptions{}.MarshalAppend(proto.AppendLong(append(c.env.bytes, kindRaft), int64(c.cluster)), m)
+	start, kind := len(c.env.bytes), kindRaft
+	if c.abridger.abridge(m) {
+		kind = kindAbridged
+	}
+	out, err := protobuf.MarshalOptions{}.MarshalAppend(proto.AppendLong(append(c.env.bytes, kind), int64(c.cluster)), m)
 	must(err)
 	c.env.bytes = out
 	c.env.send(to, out[start:])
