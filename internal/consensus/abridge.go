@@ -69,22 +69,23 @@ func (a abridger) abridge(m *pb.Message) (abridged bool) {
 	return true
 }
 
-// restore undoes abridge from the receiver's stream.
+// restore undoes abridge from the receiver's stream. It copies no batch twice, whatever a peer sends.
 func restore(m *pb.Message, stream *Stream) (ok bool) {
+	var last uint64
 	for _, e := range m.GetEntries() {
 		h, own := batchOf(m.GetTo(), e)
 		if !own {
 			continue
 		}
 		batch := stream.copyOf(h.Seq)
-		if batch == nil || len(e.Data) != abridgedSize {
+		if batch == nil || h.Seq <= last || len(e.Data) != abridgedSize {
 			return false
 		}
 		entry.Stamp(batch, h.TimeMs)
-		if xxhash.Sum64(batch) != binary.BigEndian.Uint64(e.Data[entry.HeaderSize:]) {
+		if restored, _ := entry.ReadHeader(batch); restored != h || xxhash.Sum64(batch) != binary.BigEndian.Uint64(e.Data[entry.HeaderSize:]) {
 			return false
 		}
-		e.Data = batch
+		e.Data, last = batch, h.Seq
 	}
 	return true
 }

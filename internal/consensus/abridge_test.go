@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"example.com/warren/internal/entry"
+	"example.com/warren/internal/proto"
 )
 
 var payload = bytes.Repeat([]byte("write"), 20)
@@ -92,6 +93,19 @@ func TestFollowerTakesAnAbridgedAppendOnlyWithTheSameBytes(t *testing.T) {
 				t.Errorf("%s: the log has %v, %v", name, logged, err)
 			}
 		}
+	}
+}
+
+func TestOneBatchIsNotRestoredOverAndOver(t *testing.T) {
+	r := newRig(t)
+	r.hear(message(pb.MsgHeartbeat, 2, 5))
+	r.stream.Submit(payload)
+	r.run()
+	d := proto.NewDecoder(abridgedAppend(batchData(1, 1, 1))[1:])
+	m := r.courier.open(&d)
+	m.Entries = append(m.Entries, &pb.Entry{Data: m.Entries[0].Data})
+	if restore(m, r.stream) {
+		t.Error("it made two copies")
 	}
 }
 

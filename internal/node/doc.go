@@ -12,22 +12,24 @@
 //
 //  1. That server's reader: server.socket.poll reads it, and intake.give and Conn.Input bring it to input.run.
 //     There input.take and input.queueWrite keep a place for its reply, and make a command of it.
-//     Then input.run gives the commands to Driver.Submit, the server's Log, which adds them to the stream and wakes the Core.
+//     Then input.submit gives the commands to Driver.Submit, the server's Log, which adds them to the stream and wakes the Core.
 //  2. That server's Core: consensus.Stream.closeBatch numbers the batch, and Group.propose puts it in a letter to the leader.
-//  3. The leader's Core: Group.admit adds the batch to the round, and Group.propose gives the round to Raft, with the leader's own
-//     batches. Group.takeReady makes letters of Raft's appends, and Group.startLogJob a job.
-//  4. Each follower's Core: Group.admit gives the append to Raft; Group.takeReady and Group.startLogJob make a job of it.
+//  3. The leader's Core: Group.Receive queues the letter, Group.admit adds the batch to the round, and Group.propose gives the round
+//     to Raft, with the leader's own batches. Group.takeReady makes letters of Raft's appends, in which courier.send abridges
+//     the receiver's own batches. Group.startLogJob makes a job.
+//  4. Each follower's Core: Group.Receive restores its own batches, and Group.admit gives the append to Raft.
+//     Group.takeReady and Group.startLogJob make a job of it.
 //  5. On every server Driver.background runs the job, which syncs the log. Its result is an event for the next turn.
 //  6. Each Core: Group.finishLogJob delivers the acknowledgement that Raft attached to the append.
 //  7. With a majority of those the leader's Raft commits the entry, and tells the followers. Each Raft yields it once it is
 //     also on that server's disk, and Group.takeReady has Group.handToMachine make a task of it.
 //  8. Each applier: applier.do calls machine.Machine.Apply, which takes the state's lock, and Ledger.applyBatch drops a batch that
 //     is not its stream's next. In state.State.Apply, executor.request takes the command, writer.run changes the tree, and
-//     draft.yield gives the transaction to server.Server.Take, which notifies the watchers.
+//     draft.yield gives the transaction, through the machine's sink, to server.Server.Take, which notifies the watchers.
 //  9. On the client's server, Server.Take ends in replier.answerWrite, which fills the place of step 1.
 //     After the lock, Server.Flush sends the reply.
 //  10. That server's Core, told by applier.report: Core.applied has Group.Applied drop the batch from the stream,
-//     which until now would have sent it again to a new leader.
+//     which until now would have sent it again if it was lost, or to a new leader.
 //
 // Invariants:
 //  1. The Core and the applier each run in turns, one goroutine at a time. Tasks and the newest tick go one way and
