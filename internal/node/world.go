@@ -15,7 +15,7 @@ const inboxSize = 512
 type realWorld struct {
 	transport *peer.Transport // nil for a standalone
 	started   time.Time
-	lanes     [consensus.Lanes]chan func() func()
+	lanes     [consensus.Lanes]*lane
 	handOvers [Sides]chan func()
 	alarm     *time.Timer // belongs to the core's turn
 
@@ -28,7 +28,7 @@ type realWorld struct {
 func newRealWorld() *realWorld {
 	w := &realWorld{started: time.Now(), quit: make(chan struct{}), failed: make(chan struct{})}
 	for i := range w.lanes {
-		w.lanes[i] = make(chan func() func(), 1024) // The core keeps far fewer jobs open.
+		w.lanes[i] = newLane()
 	}
 	for i := range w.handOvers {
 		w.handOvers[i] = make(chan func(), 1)
@@ -38,10 +38,8 @@ func newRealWorld() *realWorld {
 
 func (w *realWorld) start() {
 	for _, lane := range w.lanes {
-		var oneAtATime sync.Mutex
-		// A second worker starts the next job while the first takes a turn with its result.
-		for range 2 {
-			w.running.Go(func() { work(lane, &oneAtATime) })
+		for range laneWorkers {
+			w.running.Go(lane.work)
 		}
 	}
 	for _, turns := range w.handOvers {
@@ -50,20 +48,6 @@ func (w *realWorld) start() {
 				turn()
 			}
 		})
-	}
-}
-
-func work(lane chan func() func(), oneAtATime *sync.Mutex) {
-	for {
-		oneAtATime.Lock()
-		job, ok := <-lane
-		if !ok {
-			oneAtATime.Unlock()
-			return
-		}
-		after := job()
-		oneAtATime.Unlock()
-		after()
 	}
 }
 
@@ -77,7 +61,7 @@ func (w *realWorld) close() {
 		close(turns)
 	}
 	for _, lane := range w.lanes {
-		close(lane)
+		lane.close()
 	}
 	w.running.Wait()
 	if w.transport != nil {
@@ -101,7 +85,7 @@ func (w *realWorld) Flush() {
 	}
 }
 
-func (w *realWorld) Background(lane consensus.Lane, work func() func()) { w.lanes[lane] <- work }
+func (w *realWorld) Background(lane consensus.Lane, work func() func()) { w.lanes[lane].add(work) }
 
 func (w *realWorld) After(wait time.Duration, wake func()) {
 	if w.alarm != nil {

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"slices"
+	"sync"
+	"testing"
+)
+
+func TestLaneRunsWhatWaitsInOrderBeforeItCloses(t *testing.T) {
+	l := newLane()
+	var workers sync.WaitGroup
+	var ran, want []int
+	for i := range 1000 {
+		if i == 10 { // The jobs of a replay come before there are workers.
+			for range laneWorkers {
+				workers.Go(l.work)
+			}
+		}
+		want = append(want, i)
+		l.add(func() func() {
+			ran = append(ran, i)
+			return func() {}
+		})
+	}
+	l.close()
+	workers.Wait()
+	if !slices.Equal(ran, want) {
+		t.Errorf("the jobs ran as %v", ran)
+	}
+}
+
+func TestLaneStartsTheNextJobBesideWhatFollowsTheLast(t *testing.T) {
+	l, secondRan := newLane(), make(chan struct{})
+	l.add(func() func() { return func() { <-secondRan } })
+	l.add(func() func() {
+		close(secondRan)
+		return func() {}
+	})
+	l.close()
+	var workers sync.WaitGroup
+	for range laneWorkers {
+		workers.Go(l.work)
+	}
+	workers.Wait() // It hangs if the second job waits for all of the first.
+}
