@@ -129,18 +129,10 @@ func (c *Conn) Secure(session *tls.ConnectionState) {
 	c.login.connect(c.remote.Addr(), session)
 }
 
-// noteRequest counts a request as having come now.
-func (c *Conn) noteRequest(now time.Duration) {
-	c.lease.noteRequest(now)
-	c.keepAliveIfDue(now)
-}
-
-func (c *Conn) keepAliveIfDue(now time.Duration) {
-	if c.phase != closed && c.lease.keepAliveDue(now) {
-		c.lease.keepAliveProposed(now)
-		var command [32]byte
-		c.server.log.Submit(state.AppendKeepAlive(command[:0], c.token, c.login.session()))
-	}
+func (c *Conn) proposeKeepAlive(now time.Duration) {
+	c.lease.keepAliveProposed(now)
+	var command [32]byte
+	c.server.log.Submit(state.AppendKeepAlive(command[:0], c.token, c.login.session()))
 }
 
 // sweep acts on the connection's timers, and returns the memory that it is waiting for.
@@ -150,7 +142,9 @@ func (c *Conn) sweep(now time.Duration) (wanted int) {
 	if cause, overdue := c.overdue(now); overdue {
 		c.abort(cause)
 	} else if c.lease.binding() {
-		c.keepAliveIfDue(now)
+		if c.phase != closed && c.lease.keepAliveDue(now) {
+			c.proposeKeepAlive(now)
+		}
 		c.feeds.markProgress(now)
 	}
 	idle := c.lease.quietFor(now) > time.Second && now-c.output.lastWrite() > time.Second
@@ -203,6 +197,9 @@ func (c *Conn) Closed() {
 	s := c.server
 	c.mu.Lock()
 	c.abort("")
+	if c.lease.keepAliveNeeded() {
+		c.proposeKeepAlive(s.opts.Clock.Now()) // The client gets its whole timeout to come back in.
+	}
 	c.queue = queue{}
 	c.feeds.endAll()
 	c.backup.end()

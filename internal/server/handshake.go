@@ -95,7 +95,7 @@ func (h *handshake) complete(t *txn.Txn, now time.Duration) {
 	case proto.OK:
 		h.welcome(t.Session, h.proposedAt)
 		if c.lease.stale(now) {
-			c.noteRequest(now) // The answer starts the client's timer, so it must wait for a newer renewal.
+			c.lease.noteRequest(now) // The answer starts the client's timer, so it must wait for a newer renewal.
 		}
 	case proto.SessionMoved:
 		// Another resume came first. This one is the newer only if its client is still

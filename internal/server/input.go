@@ -71,7 +71,7 @@ func (in *input) run(data []byte) (used int, paused bool) {
 	used, received, answered := in.takeFrames(data, now)
 	c.tab.load.Add(Load{Requests: int64(received), Bytes: int64(used)})
 	if received > 0 {
-		c.noteRequest(now)
+		c.lease.noteRequest(now)
 	}
 	in.submit()
 	in.unlockState()
@@ -185,7 +185,7 @@ func (in *input) take(frame []byte, now time.Duration) outcome {
 	}
 	c.stats.LastOp, c.stats.LastXid = r.op, r.xid
 	if r.op == proto.OpPing {
-		c.lease.notePing(now)
+		c.lease.notePing(now + c.server.pulse.sweepInterval)
 	}
 	route := r.op.Info().Route
 	if r.op == proto.OpNumbered && !c.server.numbersWrites() {

@@ -18,11 +18,16 @@ import (
 // safe because a client pings every T/3, and its ping is not covered until a renewal follows. But we must be
 // reading its pings: so a server that has stalled spares nobody, and a connection that is not being
 // read counts as asking all the time.
+//
+// When a keep-alive is proposed does not matter to any of that. So it waits for a sweep, and shares a sync with
+// all the others of that sweep, unless output is being withheld for want of it.
 type lease struct {
 	timeout  time.Duration // T; 0 before the handshake and once the session has ended
 	readOnly bool          // such a session promises nothing
-	// These are when the last request and the last ping came.
-	requestAt, pingAt time.Duration
+	// requestAt is when the last request came.
+	requestAt time.Duration
+	// pingDueAt is from when a proposal settles the last ping.
+	pingDueAt time.Duration
 	// These are when the last write or keep-alive was proposed, and the last that has been applied.
 	proposedAt, renewedAt time.Duration
 	// uncoveredAt is when the connection last went from covered to having a request that is not.
@@ -57,16 +62,29 @@ func (l *lease) noteRequest(now time.Duration) {
 	l.requestAt = now
 }
 
-func (l *lease) notePing(now time.Duration) { l.pingAt = now }
+// notePing asks for a renewal somewhat after the ping. Clients ping a moment more than T/3 apart, so
+// after a renewal at once each next ping would find the lease stale, and wait for a sync of its own.
+func (l *lease) notePing(dueAt time.Duration) {
+	if l.proposedAt >= l.pingDueAt {
+		l.pingDueAt = dueAt
+	}
+}
 
 func (l *lease) proposed(at time.Duration) { l.proposedAt = at }
 
 func (l *lease) renewed(proposedAt time.Duration) { l.renewedAt = max(l.renewedAt, proposedAt) }
 
-// keepAliveDue is true at once for a ping, and after T/8 for other requests: within T/6, given the sweeps' interval.
+// keepAliveNeeded reports whether there is a request that no proposal will cover.
+func (l *lease) keepAliveNeeded() bool {
+	return l.uncovered() && l.requestAt > l.proposedAt && !l.inFlight
+}
+
+// keepAliveDue is for the sweeps, which come at most T/24 apart. So a ping waits for T/12 at most, and any request for under T/4.
 func (l *lease) keepAliveDue(now time.Duration) bool {
-	needed := l.uncovered() && l.requestAt > l.proposedAt && !l.inFlight
-	return needed && (l.pingAt > l.proposedAt || now-l.proposedAt >= l.timeout/8)
+	if l.proposedAt < l.pingDueAt {
+		return now >= l.pingDueAt && !l.inFlight
+	}
+	return l.keepAliveNeeded() && now-l.proposedAt >= l.timeout/8
 }
 
 func (l *lease) keepAliveProposed(now time.Duration) {

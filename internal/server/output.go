@@ -128,9 +128,12 @@ func (c *Conn) flushAndUnlock() {
 	for c.output.ready() {
 		now := c.server.opts.Clock.Now()
 		if c.input.deaf(now) {
-			c.noteRequest(now) // Its pings lie unread, while what it receives tells it that all is well.
+			c.lease.noteRequest(now) // Its pings lie unread, while what it receives tells it that all is well.
 		}
 		if c.lease.withholds(now, c.server.pulse.stalled(now)) {
+			if c.lease.keepAliveNeeded() {
+				c.proposeKeepAlive(now)
+			}
 			break
 		}
 		c.writeOnce(now)

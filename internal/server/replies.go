@@ -42,7 +42,6 @@ func (p *replier) Take(t *txn.Txn) {
 		c.abort("") // As in Apache, the client learns why at its next handshake.
 	case t.Kind == txn.KeepAlive:
 		c.lease.keepAliveApplied()
-		c.keepAliveIfDue(p.run.now)
 	case t.Kind == txn.Request:
 		p.answerWrite(c, t)
 		p.answerReadsBehind(c)

@@ -138,6 +138,7 @@ func TestEveryRequestRenewsTheSessionAndSilenceDoesNot(t *testing.T) {
 	c := r.open()
 	before := r.renewals(c)
 	c.do(ping)
+	r.pass(timeout / 12)
 	equal(t, "renewals after a ping", r.renewals(c), before+1)
 	for range 100 {
 		c.do(wire.Exists("/", false))
@@ -146,6 +147,50 @@ func TestEveryRequestRenewsTheSessionAndSilenceDoesNot(t *testing.T) {
 	equal(t, "renewals after reads", r.renewals(c), before+2)
 	r.pass(timeout)
 	equal(t, "renewals after silence", r.renewals(c), before+2)
+}
+
+func TestSteadyPingsAreAnsweredWithoutWaitingForTheLog(t *testing.T) {
+	r := newRig(t)
+	c := r.open()
+	awaitNextPing := func() {
+		r.pass(timeout/3 - time.Millisecond) // To the end of a sweep.
+		r.now += 5 * time.Millisecond
+	}
+	awaitNextPing()
+	r.stall(true)
+	c.gets("", ping) // Only the first, which finds the handshake's renewal too old.
+	r.stall(false)
+	c.hears("OK")
+	for range 10 {
+		awaitNextPing()
+		r.stall(true)
+		c.gets("OK", ping)
+		equal(t, "the bytes proposed at once", len(r.unapplied), 0)
+		r.stall(false)
+	}
+}
+
+func TestClientThatPingsWithoutPauseIsRenewed(t *testing.T) {
+	r := newRig(t)
+	c := r.open()
+	before := r.renewals(c)
+	for range 25 {
+		c.do(ping)
+		r.now += 10 * time.Millisecond
+		r.server.Tick()
+		r.settle()
+	}
+	equal(t, "renewals", r.renewals(c), before+1)
+}
+
+func TestHangUpRenewsTheSessionForItsLastRequest(t *testing.T) {
+	r := newRig(t)
+	c := r.open()
+	before := r.renewals(c)
+	c.do(ping)
+	c.hangUp()
+	r.settle()
+	equal(t, "renewals", r.renewals(c), before+1)
 }
 
 func TestCutOffServerFallsSilentThenCloses(t *testing.T) {

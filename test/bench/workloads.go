@@ -86,10 +86,11 @@ func paced(ctx context.Context, s *service, duration time.Duration) (bench.Resul
 }
 
 // sessions has each speak once in a third of its timeout, as Apache's client does.
+// By default the warm-up is that long, so that what is measured is not each session's first word.
 func sessions(ctx context.Context, s *service, duration time.Duration) (bench.Result, error) {
 	load := s.load(10_000, 1, 0.1)
 	load.Rate = load.Connections / int(load.SessionTimeout.Seconds()/3)
-	load.Warmup, load.Duration = duration/10, duration/2
+	load.Warmup, load.Duration = duration*5/4, duration/2
 	return s.run(ctx, "sessions", load, s.tree.Idle)
 }
 
