@@ -37,9 +37,12 @@ type expiry struct {
 	index     uint64 // the ledger's at the last scan
 	scans     uint64
 	sessions  map[int64]*lifetime
+	// inOrder has them as the last scan met them, which spares the next most of its lookups.
+	inOrder []*lifetime
 }
 
 type lifetime struct {
+	id       int64
 	renewals uint64
 	left     time.Duration
 	stalls   int
@@ -56,14 +59,12 @@ func (e *expiry) scan(st *state.State, index uint64, idle bool, now time.Duratio
 		e.sessions = map[int64]*lifetime{}
 	}
 	e.scannedAt, e.index, e.scans = now, index, e.scans+1
+	met := 0
 	for s := range st.Sessions() {
-		timeout, l := time.Duration(s.TimeoutMs)*time.Millisecond, e.sessions[s.ID]
-		if l == nil {
-			l = &lifetime{}
-			e.sessions[s.ID] = l
-		}
+		timeout, l := time.Duration(s.TimeoutMs)*time.Millisecond, e.lifetimeAt(met, s.ID)
+		met++
 		if l.scan == 0 || l.renewals != s.Renewals {
-			*l = lifetime{renewals: s.Renewals, left: timeout + e.grace}
+			*l = lifetime{id: s.ID, renewals: s.Renewals, left: timeout + e.grace}
 		} else {
 			l.age(gap, max(timeout/6, minStall))
 		}
@@ -72,7 +73,8 @@ func (e *expiry) scan(st *state.State, index uint64, idle bool, now time.Duratio
 			overdue = append(overdue, s)
 		}
 	}
-	if len(e.sessions) > st.Counts().Sessions {
+	e.inOrder = slices.Delete(e.inOrder, met, len(e.inOrder))
+	if len(e.sessions) > met {
 		maps.DeleteFunc(e.sessions, func(_ int64, l *lifetime) bool { return l.scan != e.scans })
 	}
 	slices.SortFunc(overdue, func(a, b state.Session) int { return cmp.Compare(a.ID, b.ID) })
@@ -81,6 +83,20 @@ func (e *expiry) scan(st *state.State, index uint64, idle bool, now time.Duratio
 		e.sessions[s.ID].left = expiryRetry
 	}
 	return overdue
+}
+
+// lifetimeAt takes the places of a scan in order.
+func (e *expiry) lifetimeAt(place int, id int64) *lifetime {
+	if place == len(e.inOrder) {
+		e.inOrder = append(e.inOrder, nil)
+	} else if l := e.inOrder[place]; l.id == id {
+		return l
+	}
+	if e.sessions[id] == nil {
+		e.sessions[id] = &lifetime{id: id}
+	}
+	e.inOrder[place] = e.sessions[id]
+	return e.inOrder[place]
 }
 
 func (l *lifetime) age(gap, stall time.Duration) {

@@ -180,3 +180,18 @@ func TestConsumersPanicIsNotBlamedOnTheEntry(t *testing.T) {
 	}()
 	r.commit(2, state.AppendKeepAlive(nil, 1, r.session))
 }
+
+func TestSessionKeepsItsAgeWhenItTakesThePlaceOfAnother(t *testing.T) {
+	r := newRig(t)
+	first := r.session
+	r.pass(30, 100*time.Millisecond)
+	r.commit(2, state.AppendOpen(nil, 2, 1, 6000, [proto.PasswordSize]byte{}, 0))
+	r.pass(55, 100*time.Millisecond)
+	if _, live := r.ledger.State.Session(first); live || !r.alive() {
+		t.Fatalf("after 8.5 s and 5.5 s, the first lives: %t, the second: %t", live, r.alive())
+	}
+	r.pass(10, 100*time.Millisecond)
+	if r.alive() {
+		t.Error("the second lives after 6.5 s")
+	}
+}

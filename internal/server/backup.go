@@ -100,6 +100,8 @@ func (b *backup) end() {
 	}
 }
 
+func (b *backup) underWay() bool { return b.next != nil }
+
 func (b *backup) endIfIdle(now time.Duration) {
 	if now-b.pulledAt > backupIdle {
 		b.end()

@@ -92,6 +92,8 @@ type Conn struct {
 
 	// mu guards the rest. The methods of the parts need it, unless they say otherwise.
 	mu sync.Mutex
+	// restsUntil lets the sweeps pass by a connection that has no timer running. Any flush ends the rest.
+	restsUntil time.Duration
 	life
 	stats     ConnStats
 	tab       tab
@@ -133,53 +135,6 @@ func (c *Conn) proposeKeepAlive(now time.Duration) {
 	c.lease.keepAliveProposed(now)
 	var command [32]byte
 	c.server.log.Submit(state.AppendKeepAlive(command[:0], c.token, c.login.session()))
-}
-
-// sweep acts on the connection's timers, and returns the memory that it is waiting for.
-func (c *Conn) sweep(now time.Duration) (wanted int) {
-	c.mu.Lock()
-	c.backup.endIfIdle(now)
-	if cause, overdue := c.overdue(now); overdue {
-		c.abort(cause)
-	} else if c.lease.binding() {
-		if c.phase != closed && c.lease.keepAliveDue(now) {
-			c.proposeKeepAlive(now)
-		}
-		c.feeds.markProgress(now)
-	}
-	idle := c.lease.quietFor(now) > time.Second && now-c.output.lastWrite() > time.Second
-	if idle {
-		c.freeSpareBuffers()
-	}
-	if c.weight() <= lightBytes || c.server.budget.plentiful() {
-		c.account.lightAt = now
-	}
-	if c.input.paused == waitForMemory {
-		wanted = max(c.input.wanted, 1)
-	}
-	c.flushAndUnlock()
-	return wanted
-}
-
-// overdue reports whether a timer ends the connection, with the cause if an operator should know it.
-func (c *Conn) overdue(now time.Duration) (cause string, overdue bool) {
-	timeout, outage := c.lease.sessionTimeout(), c.server.pulse.outage(now)
-	patience := cmp.Or(timeout*2/3, handshakeTimeout)
-	switch {
-	case c.output.stuck(now, patience):
-		return fmt.Sprintf("it has not read its replies for %v; %d bytes were waiting", patience.Round(time.Millisecond), c.output.size()), true
-	case c.phase <= opening && now-c.acceptedAt > handshakeTimeout:
-		return fmt.Sprintf("no handshake was completed within %v", handshakeTimeout), true
-	case timeout == 0:
-		return "", c.phase == opening && outage > electionPatience
-	case c.handshake.gaveReadOnly():
-		// Once the server serves again, the client can have a real session.
-		return "", outage < 0 || c.lease.quietFor(now) > timeout
-	case c.lease.lapsed(now, outage):
-		return "its session could not be renewed in time: this server may be cut off from the leader", true
-	}
-	// Such a client comes back as read-only.
-	return "", c.handshake.acceptsReadOnly() && c.server.readOnly(now) && outage >= timeout/5
 }
 
 // Drop closes the connection now. A cause, if given, is logged.

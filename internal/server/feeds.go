@@ -155,6 +155,8 @@ func (s *feedSet) markProgress(now time.Duration) {
 	}
 }
 
+func (s *feedSet) none() bool { return len(s.feeds) == 0 }
+
 // hasRoom allows only a light connection another frame while the budget is spent.
 func (s *feedSet) hasRoom() bool {
 	c, waiting := s.conn, s.conn.output.size()

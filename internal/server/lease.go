@@ -50,6 +50,9 @@ func (l *lease) binding() bool { return l.timeout != 0 && !l.readOnly }
 
 func (l *lease) uncovered() bool { return l.binding() && l.requestAt > l.renewedAt }
 
+// settled reports whether the lease needs nothing until the next request.
+func (l *lease) settled() bool { return l.binding() && !l.uncovered() && l.proposedAt >= l.pingDueAt }
+
 func (l *lease) quietFor(now time.Duration) time.Duration { return now - l.requestAt }
 
 func (l *lease) noteRequest(now time.Duration) {

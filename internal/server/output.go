@@ -125,6 +125,7 @@ func (o *output) fulfil(s *segment, frame []byte) {
 // flushAndUnlock sends what the lease allows, then does whatever waited for that.
 // The state's lock must not be held.
 func (c *Conn) flushAndUnlock() {
+	c.restsUntil = 0
 	for c.output.ready() {
 		now := c.server.opts.Clock.Now()
 		if c.input.deaf(now) {

@@ -183,6 +183,18 @@ func TestClientThatPingsWithoutPauseIsRenewed(t *testing.T) {
 	equal(t, "renewals", r.renewals(c), before+1)
 }
 
+func TestPingEndsAnIdleConnectionsRest(t *testing.T) {
+	r := newRig(t)
+	c := r.open()
+	for wait := time.Second; wait < time.Second+restTime; wait += 100 * time.Millisecond {
+		r.pass(wait)
+		before := r.renewals(c)
+		c.do(ping)
+		r.pass(200 * time.Millisecond)
+		equal(t, "renewals", r.renewals(c), before+1)
+	}
+}
+
 func TestHangUpRenewsTheSessionForItsLastRequest(t *testing.T) {
 	r := newRig(t)
 	c := r.open()

@@ -31,12 +31,15 @@ type session struct {
 	ephemerals []tree.ID  // in no order; a plain list is quick to copy
 	pathBytes  int        // of the ephemerals
 	numbering  *numbering // nil until it numbers a write
+	place      int        // in the table's list
 }
 
 // sessionTable holds the live sessions, and which nodes each has.
 type sessionTable struct {
-	tree   *tree.Tree
-	byID   map[int64]*session
+	tree *tree.Tree
+	byID map[int64]*session
+	// listed has the same sessions, and is several times quicker to go through.
+	listed []*session
 	digest uint64
 	// lastSerial is the last session id without its top byte.
 	lastSerial     int64
@@ -52,10 +55,10 @@ const serialMask = 1<<56 - 1
 // Session reports whether the session is live.
 func (s *State) Session(id int64) (Session, bool) { return s.sessions.get(id) }
 
-// Sessions yields the live sessions in any order, under the caller's lock.
+// Sessions yields the live sessions under the caller's lock. The order means nothing, but few change their place from call to call.
 func (s *State) Sessions() iter.Seq[Session] {
 	return func(yield func(Session) bool) {
-		for _, ss := range s.sessions.byID {
+		for _, ss := range s.sessions.listed {
 			if !yield(ss.Session) {
 				return
 			}
@@ -103,8 +106,8 @@ func (t *sessionTable) get(id int64) (Session, bool) {
 func (t *sessionTable) put(fields Session) {
 	ss := t.byID[fields.ID]
 	if ss == nil {
-		ss = &session{}
-		t.byID[fields.ID] = ss
+		ss = &session{place: len(t.listed)}
+		t.byID[fields.ID], t.listed = ss, append(t.listed, ss)
 	}
 	t.digest -= ss.hash()
 	h := tree.Mix(xxhash.Sum64(fields.Password[:]), uint64(fields.ID))
@@ -141,7 +144,11 @@ func (t *sessionTable) renew(id int64, conn uint64) proto.Code {
 }
 
 func (t *sessionTable) remove(id int64) {
-	t.digest -= t.byID[id].hash()
+	ss, last := t.byID[id], len(t.listed)-1
+	t.digest -= ss.hash()
+	moved := t.listed[last]
+	t.listed[ss.place], moved.place = moved, ss.place
+	t.listed = slices.Delete(t.listed, last, last+1)
 	delete(t.byID, id)
 }
 
