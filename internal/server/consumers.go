@@ -55,6 +55,7 @@ type run struct {
 	now      time.Duration
 	touched  []*Conn
 	hadState bool
+	flushers int
 }
 
 func (r *run) touch(c *Conn) {
@@ -73,7 +74,8 @@ func (r *run) abort(c *Conn) {
 
 // A write to a socket costs far more than applying a request. Past a few, other
 // goroutines take shares of them, and the applying one goes on to its next batch.
-const flushInline, flushShare = 4, 64
+// Writers on every processor would only get in each other's way, so they take half.
+const flushInline, leastFlushShare = 4, 64
 
 func (r *run) flush() {
 	for _, c := range r.touched {
@@ -82,7 +84,8 @@ func (r *run) flush() {
 	if len(r.touched) <= flushInline {
 		flushAll(r.touched)
 	} else {
-		for share := range slices.Chunk(slices.Clone(r.touched), flushShare) {
+		size := max(len(r.touched)/r.flushers+1, leastFlushShare)
+		for share := range slices.Chunk(slices.Clone(r.touched), size) {
 			flushLater(share)
 		}
 	}

@@ -142,6 +142,7 @@ func New(opts Options, shared *machine.Shared, log Log) *Server {
 	s.conns.init(opts.MaxConns, opts.MaxPerAddress)
 	s.budget.limit.Store(opts.MemoryBudget())
 	s.warden, s.makers = warden{server: s}, make(chan struct{}, max(2, runtime.GOMAXPROCS(0)/2))
+	s.run.flushers = max(runtime.GOMAXPROCS(0)/2, 1)
 	rand.Read(s.secret[:])
 	s.pulse = pulse{sweepInterval: min(opts.MinTimeout/24, 100*time.Millisecond)}
 	s.feeds = feedSource{run: &s.run, history: watch.NewHistory(opts.HistoryBytes)}
