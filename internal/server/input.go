@@ -305,7 +305,7 @@ func (in *input) holdFrames(size int) (granted bool) {
 		in.frameMemory, in.paused = size, taken
 		c.settleAccount()
 	} else {
-		in.paused = waitForMemory
+		in.paused, c.restsUntil = waitForMemory, 0
 	}
 	return granted
 }

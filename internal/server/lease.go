@@ -82,7 +82,7 @@ func (l *lease) keepAliveNeeded() bool {
 	return l.uncovered() && l.requestAt > l.proposedAt && !l.inFlight
 }
 
-// keepAliveDue is for the sweeps, which come at most T/24 apart. So a ping waits for T/12 at most, and any request for under T/4.
+// keepAliveDue is for the sweeps, which are due at most T/24 apart. So a ping waits for T/12 at most, and any request for under T/4.
 func (l *lease) keepAliveDue(now time.Duration) bool {
 	if l.proposedAt < l.pingDueAt {
 		return now >= l.pingDueAt && !l.inFlight

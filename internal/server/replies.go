@@ -38,6 +38,7 @@ func (p *replier) Take(t *txn.Txn) {
 	case c.phase == closed:
 	case t.Kind == txn.Open || t.Kind == txn.Resume:
 		c.handshake.complete(t, p.run.now)
+	case t.Kind == txn.KeepAlive && !c.lease.binding(): // It came behind the client's own close, whose reply must go out.
 	case t.Code == proto.SessionMoved || t.Code == proto.SessionExpired:
 		c.abort("") // As in Apache, the client learns why at its next handshake.
 	case t.Kind == txn.KeepAlive:

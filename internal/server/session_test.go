@@ -195,6 +195,17 @@ func TestPingEndsAnIdleConnectionsRest(t *testing.T) {
 	}
 }
 
+func TestKeepAliveBehindACloseLosesNoReply(t *testing.T) {
+	r := newRig(t)
+	c := r.open()
+	c.do(ping)
+	r.stall(true)
+	c.send(create("/a"), closeSession)
+	r.pass(200 * time.Millisecond)
+	r.stall(false)
+	c.hears("OK, OK, closed")
+}
+
 func TestHangUpRenewsTheSessionForItsLastRequest(t *testing.T) {
 	r := newRig(t)
 	c := r.open()
