@@ -103,7 +103,11 @@ final class Calls {
             Checks.check(Checks.text(((OpResult.GetDataResult) reads.get(0)).getData()).equals("deep"), "a multi's data");
             List<String> children = ((OpResult.GetChildrenResult) reads.get(1)).getChildren();
             Checks.check(Set.copyOf(children).equals(Set.of("a", "container", "ttl")), "a multi's children");
-            Checks.check(zk.whoAmI().stream().anyMatch(id -> id.getAuthScheme().equals("sasl") && id.getUser().equals("alice")), "the login");
+            var identities = zk.whoAmI();
+            if (identities == null) { // The client ignores this call's error code.
+                throw new KeeperException.ConnectionLossException();
+            }
+            Checks.check(identities.stream().anyMatch(id -> id.getAuthScheme().equals("sasl") && id.getUser().equals("alice")), "the login");
         }
     }
 
