@@ -93,7 +93,7 @@ func (b *backup) makeChunk() {
 
 // end leaves a backup that is making a chunk for makeChunk to end.
 func (b *backup) end() {
-	if b.next != nil && !b.making {
+	if b.underWay() && !b.making {
 		b.stop()
 		*b = backup{conn: b.conn}
 		b.conn.server.backingUp.Store(false)

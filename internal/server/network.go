@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -32,7 +31,6 @@ type Network struct {
 	pollers []*netio.Poller
 }
 
-// A poller for every second processor leaves the rest to the log and the machine.
 const maxPollers = 8
 
 // Port says what a listener speaks. With both fields set it takes either.
@@ -48,7 +46,7 @@ func (n *Network) Listen(listener net.Listener, port Port) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.listeners = append(n.listeners, listener)
-	for port.Plain && len(n.pollers) < min(max(runtime.GOMAXPROCS(0)/2, 1), maxPollers) {
+	for port.Plain && len(n.pollers) < min(halfOfProcessors(), maxPollers) {
 		poller, err := netio.NewPoller(n.Server.opts.Clock.Now)
 		if err != nil {
 			break

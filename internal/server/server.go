@@ -141,8 +141,8 @@ func New(opts Options, shared *machine.Shared, log Log) *Server {
 	s := &Server{opts: opts, shared: shared, log: log, warnings: netio.ThrottledLog{Log: opts.Logger, PerSecond: 100}}
 	s.conns.init(opts.MaxConns, opts.MaxPerAddress)
 	s.budget.limit.Store(opts.MemoryBudget())
-	s.warden, s.makers = warden{server: s}, make(chan struct{}, max(2, runtime.GOMAXPROCS(0)/2))
-	s.run.flushers = max(runtime.GOMAXPROCS(0)/2, 1)
+	s.warden, s.makers = warden{server: s}, make(chan struct{}, max(2, halfOfProcessors()))
+	s.run.flushers = halfOfProcessors()
 	rand.Read(s.secret[:])
 	s.pulse = pulse{sweepInterval: min(opts.MinTimeout/24, 100*time.Millisecond)}
 	s.feeds = feedSource{run: &s.run, history: watch.NewHistory(opts.HistoryBytes)}
@@ -159,6 +159,9 @@ func New(opts Options, shared *machine.Shared, log Log) *Server {
 	s.SetLed(false)
 	return s
 }
+
+// halfOfProcessors is what one kind of work for clients may take, so that the log and the machine have the rest.
+func halfOfProcessors() int { return max(runtime.GOMAXPROCS(0)/2, 1) }
 
 // Accept admits a connection, or returns nil after logging why not. The caller
 // must call Closed on the result once its socket is closed, by either end.
