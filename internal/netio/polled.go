@@ -10,16 +10,24 @@ import (
 	"time"
 )
 
+// heavyOutput is so much that copying it costs far more than a goroutine does.
+const heavyOutput = 256 << 10
+
 // Polled is a socket that has no goroutine waiting on it. Its poller serves it
 // when bytes come. What is left to do after that gets a goroutine, so that no socket holds up the others.
+// So does a socket whose last bytes were answered with heavy output.
 type Polled struct {
 	poller *Poller
 	fd     int
 	key    int32 // the poller's
 	// serve reports whether it has more to do. Calls never overlap.
 	serve func() (more bool)
+	// errand belongs to serve.
+	errand func()
 	// wakes counts the calls for serve since it was last idle. Whoever raises it from 0 must answer them.
-	wakes    atomic.Int32
+	wakes atomic.Int32
+	// sent counts the bytes written since bytes last came.
+	sent     atomic.Int64
 	hungUp   atomic.Bool
 	writable chan struct{}
 
@@ -38,20 +46,33 @@ func (p *Polled) Wake() {
 	}
 }
 
-func (p *Polled) serveOnce() (idle bool) {
+// Then has an errand run as soon as serve returns: on the same goroutine, unless a socket would wait for it.
+// It is for serve alone, once in each call. The errand may block.
+func (p *Polled) Then(errand func()) { p.errand = errand }
+
+// serveOnce returns an errand only if it is idle.
+func (p *Polled) serveOnce() (idle bool, errand func()) {
 	wakes := p.wakes.Load()
 	more := p.serve()
-	return !more && p.wakes.Add(-wakes) == 0
+	errand, p.errand = p.errand, nil
+	if idle = !more && p.wakes.Add(-wakes) == 0; idle || errand == nil {
+		return idle, errand
+	}
+	go errand()
+	return false, nil
 }
 
 func (p *Polled) serveAll() {
 	for idle := false; !idle; {
-		idle = p.serveOnce()
+		var errand func()
+		if idle, errand = p.serveOnce(); errand != nil {
+			errand()
+		}
 	}
 }
 
-// ready is for the poller.
-func (p *Polled) ready(readable, writable, hungUp bool) {
+// ready is for the poller, which must see to the errand.
+func (p *Polled) ready(readable, writable, hungUp bool) (errand func()) {
 	if hungUp {
 		p.hungUp.Store(true)
 	}
@@ -62,13 +83,20 @@ func (p *Polled) ready(readable, writable, hungUp bool) {
 		}
 	}
 	if !readable && !hungUp {
-		return
+		return nil
 	}
-	if first := p.wakes.Add(1) == 1; first {
-		if idle := p.serveOnce(); !idle {
-			go p.serveAll()
-		}
+	if sent := p.sent.Swap(0); sent >= heavyOutput {
+		p.Wake()
+		return nil
 	}
+	if first := p.wakes.Add(1) == 1; !first {
+		return nil
+	}
+	idle, errand := p.serveOnce()
+	if !idle {
+		go p.serveAll()
+	}
+	return errand
 }
 
 // Read never waits. If it reports more, the poller will not tell of what is still there. It is for serve alone.
@@ -99,6 +127,7 @@ func (p *Polled) TryWrite(b []byte) (int, error) {
 		if errors.Is(err, syscall.EAGAIN) {
 			return 0, nil
 		} else if !errors.Is(err, syscall.EINTR) {
+			p.sent.Add(int64(max(n, 0)))
 			return max(n, 0), err
 		}
 	}

@@ -3,7 +3,7 @@ package netio
 import (
 	"errors"
 	"net"
-	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,25 +12,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Poller serves many sockets from one goroutine, in the order in which they become ready.
+// Poller serves many sockets, one at a time, in the order in which they become ready.
 // Beside a goroutine for each, that saves a read which finds nothing, a wake-up and a stack.
+//
+// It has two goroutines, each at its own gate. So one that has nothing left to serve
+// can leave the sockets to the other and run an errand itself, and no thread is woken.
 type Poller struct {
 	epoll int
-	// gate holds only epoll, and is what Go's scheduler waits on. It is shut while the poller
-	// is busy, or every packet would wake an idle thread for nothing.
-	gate   *os.File
-	gateFD int
-	now    func() time.Duration
+	gates []*gate
+	now   func() time.Duration
 	// seenUntil is when all that had arrived has been served, or 0 while the poller waits.
 	seenUntil atomic.Int64
-	stopped   chan struct{}
+	running   sync.WaitGroup
 
 	mu sync.Mutex
 	// A descriptor would not do as the key: an event may be for its earlier owner.
 	sockets map[int32]*Polled
 	lastKey int32
 
-	// These belong to the goroutine.
+	// serving is held by the goroutine that serves, and guards the rest.
+	serving sync.Mutex
+	// front is the gate that is open. It too is shut while the poller is busy, or every packet would wake an idle thread for nothing.
+	front *gate
+	// errand is that of the socket last served.
+	errand func()
 	events [256]unix.EpollEvent
 	ready  [256]*Polled
 }
@@ -41,16 +46,18 @@ func NewPoller(now func() time.Duration) (*Poller, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Poller{epoll: epoll, now: now, stopped: make(chan struct{}), sockets: map[int32]*Polled{}}
-	if p.gateFD, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
-		return nil, errors.Join(err, unix.Close(epoll))
+	p := &Poller{epoll: epoll, now: now, sockets: map[int32]*Polled{}}
+	for range 2 {
+		if p.front, err = newGate(epoll); err != nil {
+			p.Close()
+			return nil, err
+		}
+		p.gates = append(p.gates, p.front)
 	}
-	err = errors.Join(unix.SetNonblock(p.gateFD, true), unix.EpollCtl(p.gateFD, unix.EPOLL_CTL_ADD, epoll, &unix.EpollEvent{Events: unix.EPOLLIN}))
-	p.gate = os.NewFile(uintptr(p.gateFD), "poller")
-	if err = errors.Join(err, p.gate.SetReadDeadline(time.Time{})); err != nil { // That fails unless Go can wait on it.
-		return nil, errors.Join(err, p.gate.Close(), unix.Close(epoll))
+	p.front.open()
+	for _, own := range p.gates {
+		p.running.Go(func() { own.attend(func() { p.woken(own) }) })
 	}
-	go p.run()
 	return p, nil
 }
 
@@ -94,35 +101,66 @@ func (p *Poller) forget(s *Polled) {
 
 // Close comes after that of every socket.
 func (p *Poller) Close() {
-	p.gate.Close()
-	<-p.stopped
+	for _, g := range p.gates {
+		g.dismiss()
+	}
+	p.running.Wait() // Each goroutine uses both gates.
+	for _, g := range p.gates {
+		g.file.Close()
+	}
 	_ = unix.Close(p.epoll) // The descriptor is gone whatever it says.
 }
 
-func (p *Poller) run() {
-	defer close(p.stopped)
-	raw, _ := p.gate.SyscallConn() // It fails only for a nil file.
-	// All happens within one Read, since each new one forgets that the gate has become ready.
-	_ = raw.Read(func(uintptr) bool {
-		p.seenUntil.Store(int64(p.now()) + 1)
-		// Opening the gate may wake nobody for what came just before, so the last look is with it open.
-		for p.serveReady() {
-			if !p.serveReady() {
-				break // A lone request is not worth two changes of the gate.
-			}
-			p.setGate(0)
-			for busy := true; busy; {
-				busy = p.serveReady()
-			}
-			p.setGate(unix.EPOLLIN)
-		}
-		p.seenUntil.Store(0)
-		return false
-	})
+func (p *Poller) woken(own *gate) {
+	p.serving.Lock()
+	p.serveUntilIdle(own)
+	if p.front == own {
+		p.shedErrand()
+	}
+	errand := p.errand
+	p.errand = nil
+	own.unattended.Store(errand != nil)
+	p.serving.Unlock()
+	if errand != nil {
+		errand()
+		own.unattended.Store(false)
+	}
 }
 
-func (p *Poller) setGate(events uint32) {
-	_ = unix.EpollCtl(p.gateFD, unix.EPOLL_CTL_MOD, p.epoll, &unix.EpollEvent{Events: events}) // Changing an entry cannot fail.
+// serveUntilIdle takes its last look with the front gate open.
+func (p *Poller) serveUntilIdle(own *gate) {
+	p.seenUntil.Store(int64(p.now()) + 1)
+	defer p.seenUntil.Store(0)
+	for p.serveReady() {
+		if p.errand != nil && p.front == own {
+			p.changeFront()
+		}
+		if !p.serveReady() {
+			return // A lone request is not worth shutting the gate for.
+		}
+		p.front.shut()
+		for busy := true; busy; {
+			busy = p.serveReady()
+		}
+		p.front.open()
+	}
+}
+
+// changeFront does nothing if the other goroutine is still on an errand.
+func (p *Poller) changeFront() {
+	if other := p.gates[1-slices.Index(p.gates, p.front)]; !other.unattended.Load() {
+		p.front.shut()
+		p.front = other
+		p.front.open()
+	}
+}
+
+// shedErrand gives it a goroutine of its own.
+func (p *Poller) shedErrand() {
+	if p.errand != nil {
+		go p.errand()
+		p.errand = nil
+	}
 }
 
 // serveReady reports whether any socket was ready.
@@ -141,7 +179,8 @@ func (p *Poller) serveReady() (busy bool) {
 	p.mu.Unlock()
 	for i, e := range events {
 		if s := p.ready[i]; s != nil {
-			s.ready(e.Events&unix.EPOLLIN != 0, e.Events&unix.EPOLLOUT != 0, e.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0)
+			p.shedErrand()
+			p.errand = s.ready(e.Events&unix.EPOLLIN != 0, e.Events&unix.EPOLLOUT != 0, e.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0)
 		}
 		p.ready[i] = nil
 	}

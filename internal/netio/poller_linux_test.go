@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -140,6 +141,106 @@ func TestLagShowsAPollerThatIsHeldUp(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); polled.Lag(time.Hour) != 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("an idle poller lags")
+		}
+	}
+}
+
+// errandClient has an errand run for each byte that it sends. One reports where it runs, and then waits for finish.
+type errandClient struct {
+	*pollRig
+	conn     *net.TCPConn
+	inPlace  chan bool
+	finished chan struct{}
+}
+
+func (r *pollRig) connectWithErrands() *errandClient {
+	c := &errandClient{pollRig: r, inPlace: make(chan bool), finished: make(chan struct{})}
+	var polled atomic.Pointer[Polled]
+	conn, p := r.connect(func(piece []byte, _ error) {
+		if len(piece) > 0 {
+			polled.Load().Then(func() {
+				c.inPlace <- bytes.Contains(debug.Stack(), []byte("(*Poller).woken("))
+				<-c.finished
+			})
+		}
+	})
+	polled.Store(p)
+	c.conn = conn
+	return c
+}
+
+func (c *errandClient) begin() (inPlace bool) {
+	_, err := c.conn.Write([]byte{1})
+	c.must(err)
+	return <-c.inPlace
+}
+
+func (c *errandClient) finish() { c.finished <- struct{}{} }
+
+// beginInPlace may take several tries, since the last errand's goroutine may not be back at its gate.
+func (c *errandClient) beginInPlace() {
+	for deadline := time.Now().Add(time.Minute); !c.begin(); {
+		if c.finish(); time.Now().After(deadline) {
+			c.Fatal("an idle poller runs no errand itself")
+		}
+	}
+}
+
+func TestSocketsAreServedWhileErrandsBlock(t *testing.T) {
+	r := newPollRig(t)
+	first, second, third := r.connectWithErrands(), r.connectWithErrands(), r.connectWithErrands()
+	for range 200 {
+		first.beginInPlace()
+		if second.begin() || third.begin() {
+			t.Error("the goroutine that was left with the sockets went on an errand too")
+		}
+		for _, c := range []*errandClient{first, second, third} {
+			c.finish()
+		}
+	}
+}
+
+func TestEveryErrandIsRunWhenManyComeAtOnce(t *testing.T) {
+	r := newPollRig(t)
+	var clients sync.WaitGroup
+	for range 8 {
+		c := r.connectWithErrands()
+		clients.Go(func() {
+			for range 1000 {
+				c.begin()
+				c.finish()
+			}
+		})
+	}
+	clients.Wait() // It hangs if a socket's bytes or an errand are overlooked.
+}
+
+func TestASocketWithHeavyOutputIsServedBesideThePoller(t *testing.T) {
+	r := newPollRig(t)
+	served := make(chan bool, 1)
+	client, polled := r.connect(func(piece []byte, _ error) {
+		if len(piece) > 0 {
+			served <- onPoller()
+		}
+	})
+	askAfter := func(output int) (onPoller bool) {
+		written := make(chan error)
+		go func() { written <- polled.Write(make([]byte, output), nil) }()
+		_, err := io.CopyN(io.Discard, client, int64(output))
+		r.must(errors.Join(err, <-written))
+		_, err = client.Write([]byte{1})
+		r.must(err)
+		return <-served
+	}
+	for range 20 {
+		if askAfter(heavyOutput) {
+			t.Fatal("the poller served it itself")
+		}
+		// The goroutine that served the last byte may still be there for the next.
+		for deadline := time.Now().Add(time.Minute); !askAfter(100); {
+			if time.Now().After(deadline) {
+				t.Fatal("the poller does not take it back")
+			}
 		}
 	}
 }

@@ -24,6 +24,8 @@ type World interface {
 	Flush()
 	// Background runs the works of a lane one at a time, in order. What one returns is run after it, beside the next.
 	Background(lane consensus.Lane, work func() (after func()))
+	// Reserve is Background, but if the lane is free it leaves the work to the caller, who must then call run.
+	Reserve(lane consensus.Lane, work func() (after func())) (run func())
 	// After has wake called once, after a time. It cancels the call that was asked for before.
 	After(wait time.Duration, wake func())
 	// HandOver runs a turn on the goroutine that is kept for its side. Each side has at most one waiting.
@@ -31,6 +33,10 @@ type World interface {
 	// Failed reports the fault that has stopped the server, once.
 	Failed(err error)
 }
+
+// quickSync is the longest sync that is worth sparing a wake-up for. With no thread woken, none may be left
+// to watch the sockets until the sync is over, or until Go's scheduler notices, within about 20 ms.
+const quickSync = time.Millisecond
 
 // Side is one half of a driver. Each takes its own turns, so that neither waits for the other.
 type Side int
@@ -73,6 +79,8 @@ type Driver struct {
 	// metronome belongs to the core's turn. It is silent until the replay is over.
 	metronome metronome
 	wake      func()
+	// carrier is carry, made once.
+	carrier func()
 }
 
 // event is a peer's message, or a function to run.
@@ -89,7 +97,7 @@ func NewDriver(opts DriverOptions, world World, st *store.Store, recovered *stor
 		opts.Observe = func(consensus.Timing, time.Duration) {}
 	}
 	d, shared := &Driver{world: world}, &machine.Shared{}
-	opts.Server.Clock = world
+	opts.Server.Clock, d.carrier = world, d.carry
 	d.Server = server.New(opts.Server, shared, d)
 	d.metronome.restTicks = max(int(min(consensus.HeartbeatInterval, d.Server.SweepInterval())/consensus.TickInterval), 1)
 	var err error
@@ -109,7 +117,7 @@ func NewDriver(opts DriverOptions, world World, st *store.Store, recovered *stor
 
 // Start replays the log and begins to look for peers. Call it once, and Close even if it fails.
 func (d *Driver) Start() error {
-	for d.advance(); d.core.replaying(); d.advance() {
+	for d.advance(d.background); d.core.replaying(); d.advance(d.background) {
 		d.applier.work()
 	}
 	err := d.core.env.Err
@@ -125,6 +133,12 @@ func (d *Driver) Submit(commands []byte) {
 	if due := d.stream.Submit(commands); due {
 		d.Post(nil)
 	}
+}
+
+// Stage is the way of a lone write. Its caller has nothing else to do, and so takes the turn once it holds no locks.
+func (d *Driver) Stage(commands []byte) (carry func()) {
+	d.stream.Submit(commands)
+	return d.carrier
 }
 
 // Backlog is the size of the commands submitted and not yet applied.
@@ -167,19 +181,40 @@ func (d *Driver) bring(e event) {
 }
 
 func (d *Driver) takeTurnAndHandOver() {
-	if applies := d.takeTurn(); applies {
+	if applies := d.takeTurn(d.background); applies {
 		d.applier.turns.handOver()
 	}
 }
 
+// carry takes the core's turn if it is free. On a quick disk it then runs the log's job too, with all that follows that.
+func (d *Driver) carry() {
+	if mine := d.turns.claim(); !mine {
+		return
+	}
+	var syncLog func()
+	applies := d.takeTurn(func(job consensus.Job) {
+		if job.Lane == consensus.LogLane && syncLog == nil && d.core.view.Standing.SyncTime < quickSync {
+			syncLog = d.world.Reserve(job.Lane, d.withResult(job))
+		} else {
+			d.background(job)
+		}
+	})
+	if applies {
+		d.applier.turns.handOver()
+	}
+	if syncLog != nil {
+		syncLog()
+	}
+}
+
 // takeTurn reports whether it has claimed the applier's turn, which the caller must take or hand over.
-func (d *Driver) takeTurn() (applies bool) {
+func (d *Driver) takeTurn(start func(consensus.Job)) (applies bool) {
 	defer d.turns.end()
-	return d.advance()
+	return d.advance(start)
 }
 
 // advance gives the core its events and carries out its effects.
-func (d *Driver) advance() (applies bool) {
+func (d *Driver) advance(start func(consensus.Job)) (applies bool) {
 	d.core.begin()
 	for _, e := range d.turns.begin() {
 		if e.run != nil {
@@ -199,7 +234,7 @@ func (d *Driver) advance() (applies bool) {
 	}
 	d.world.Flush()
 	for _, job := range effects.Jobs {
-		d.background(job)
+		start(job)
 	}
 	if d.wake != nil {
 		d.planTicks()
@@ -215,20 +250,22 @@ func (d *Driver) planTicks() {
 
 func (d *Driver) ring() { d.core.ticksDue += d.metronome.ring(d.core.view.Now) }
 
-// background claims the turn while the lane is still held, so that results arrive in the order of their jobs.
+func (d *Driver) background(job consensus.Job) { d.world.Background(job.Lane, d.withResult(job)) }
+
+// withResult claims the turn while the lane is still held, so that results arrive in the order of their jobs.
 // Its goroutine has nothing else to do, and so goes on to apply what the job has committed.
-func (d *Driver) background(job consensus.Job) {
-	d.world.Background(job.Lane, func() func() {
+func (d *Driver) withResult(job consensus.Job) func() (after func()) {
+	return func() func() {
 		mine := d.turns.claim(event{run: job.Work()})
 		return func() {
 			if !mine {
 				return
 			}
-			if applies := d.takeTurn(); applies {
+			if applies := d.takeTurn(d.background); applies {
 				d.applier.takeTurn()
 			}
 		}
-	})
+	}
 }
 
 // fail leaves the clients to other servers. After it nothing is acknowledged to a peer.

@@ -14,7 +14,7 @@ type lane struct {
 	next chan func() (after func())
 
 	mu sync.Mutex
-	// busy is set while a job is in next, or running.
+	// busy is set while a job is in next, reserved or running.
 	busy, closed bool
 	waiting      []func() (after func())
 }
@@ -30,6 +30,18 @@ func (l *lane) add(job func() (after func())) {
 	}
 }
 
+// reserve is add, but leaves a job that could start at once to the caller.
+func (l *lane) reserve(job func() (after func())) (run func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.busy {
+		l.waiting = append(l.waiting, job)
+		return nil
+	}
+	l.busy = true
+	return func() { l.run(job) }
+}
+
 // close comes after the last add. The workers end once they have run what waits.
 func (l *lane) close() {
 	l.mu.Lock()
@@ -42,12 +54,16 @@ func (l *lane) close() {
 
 func (l *lane) work() {
 	for job := range l.next {
-		after := job()
-		l.mu.Lock()
-		l.release()
-		l.mu.Unlock()
-		after()
+		l.run(job)
 	}
+}
+
+func (l *lane) run(job func() (after func())) {
+	after := job()
+	l.mu.Lock()
+	l.release()
+	l.mu.Unlock()
+	after()
 }
 
 // release gives the workers the next job. It needs the lock, and that none is running.

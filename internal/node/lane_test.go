@@ -43,3 +43,29 @@ func TestLaneStartsTheNextJobBesideWhatFollowsTheLast(t *testing.T) {
 	}
 	workers.Wait() // It hangs if the second job waits for all of the first.
 }
+
+func TestLaneThatIsReservedHoldsLaterJobsBack(t *testing.T) {
+	l := newLane()
+	var workers sync.WaitGroup
+	for range laneWorkers {
+		workers.Go(l.work)
+	}
+	var ran []int
+	job := func(i int) func() func() {
+		return func() func() {
+			ran = append(ran, i)
+			return func() {}
+		}
+	}
+	run := l.reserve(job(1))
+	l.add(job(2))
+	if second := l.reserve(job(3)); second != nil {
+		t.Error("the lane was reserved twice at once")
+	}
+	l.close()
+	run()
+	workers.Wait()
+	if !slices.Equal(ran, []int{1, 2, 3}) {
+		t.Errorf("the jobs ran as %v", ran)
+	}
+}

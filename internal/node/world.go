@@ -87,6 +87,10 @@ func (w *realWorld) Flush() {
 
 func (w *realWorld) Background(lane consensus.Lane, work func() func()) { w.lanes[lane].add(work) }
 
+func (w *realWorld) Reserve(lane consensus.Lane, work func() func()) (run func()) {
+	return w.lanes[lane].reserve(work)
+}
+
 func (w *realWorld) After(wait time.Duration, wake func()) {
 	if w.alarm != nil {
 		w.alarm.Stop()

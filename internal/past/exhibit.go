@@ -57,5 +57,6 @@ func (*exhibitClock) WallMs() int64        { return time.Now().UnixMilli() }
 
 type noLog struct{}
 
-func (noLog) Submit([]byte) {}
-func (noLog) Backlog() int  { return 0 }
+func (noLog) Submit([]byte)       {}
+func (noLog) Stage([]byte) func() { return func() {} }
+func (noLog) Backlog() int        { return 0 }

@@ -73,7 +73,11 @@ func (in *input) run(data []byte) (used int, paused bool) {
 	if received > 0 {
 		c.lease.noteRequest(now)
 	}
-	in.submit()
+	if heardBefore := s.lastHeard.Swap(c.token); heardBefore == c.token && in.hasLoneWrite() {
+		c.socket.Then(s.log.Stage(in.commands))
+	} else {
+		in.submit()
+	}
 	in.unlockState()
 	in.emptyCommands(len(data))
 	var took time.Duration
@@ -233,6 +237,12 @@ func (in *input) submit() {
 		in.conn.server.log.Submit(in.commands)
 		in.commands = in.commands[:0]
 	}
+}
+
+// hasLoneWrite reports whether the commands are one write, with no other to share a sync with.
+// If no other client has spoken since this one last did, none is likely to miss the reader while it carries the write.
+func (in *input) hasLoneWrite() bool {
+	return len(in.commands) > 0 && in.conn.queue.len() == 1 && in.conn.server.log.Backlog() == 0
 }
 
 // takeUnlogged answers a request here, or queues it behind the writes before it.

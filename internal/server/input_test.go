@@ -257,3 +257,28 @@ func FuzzInput(f *testing.F) {
 		equal(t, "the memory in use", r.server.Memory().Used, 0)
 	})
 }
+
+func TestOnlyALoneWriteIsCarriedByItsReader(t *testing.T) {
+	r := newRig(t)
+	c, other := r.open(create("/a")), r.open()
+	carries := func(what string, want int, do func()) {
+		t.Helper()
+		r.carried = 0
+		do()
+		equal(t, "the count of writes carried "+what, r.carried, want)
+	}
+	carries("after another client spoke", 0, func() { c.do(set("/a", "1")) })
+	carries("one after another", 2, func() {
+		c.do(set("/a", "2"))
+		c.do(set("/a", "3"))
+	})
+	carries("of two sent together", 0, func() { c.gets("OK, OK", set("/a", "4"), set("/a", "5")) })
+	carries("for a ping", 0, func() { c.do(ping) })
+	r.stall(true)
+	other.send(set("/a", "6"))
+	c.do(ping)
+	carries("behind another client's", 0, func() { c.send(set("/a", "7")) })
+	r.stall(false)
+	other.hears("OK")
+	c.hears("OK")
+}

@@ -45,7 +45,9 @@ type rig struct {
 	// While stalled, what is submitted stays in unapplied.
 	unapplied []byte
 	stalled   bool
-	log       bytes.Buffer
+	// These count the calls of Stage.
+	uncarried, carried int
+	log                bytes.Buffer
 }
 
 func newRig(t testing.TB, adjust ...func(*Options)) *rig {
@@ -75,6 +77,13 @@ func (r *rig) Now() time.Duration {
 func (r *rig) WallMs() int64          { return 1_700_000_000_000 + r.now.Milliseconds() }
 func (r *rig) Submit(commands []byte) { r.unapplied = append(r.unapplied, commands...) }
 func (r *rig) Backlog() int           { return len(r.unapplied) }
+
+// Stage holds the commands back until carry is called, as a sleeping core would.
+func (r *rig) Stage(commands []byte) (carry func()) {
+	r.Submit(commands)
+	r.uncarried++
+	return func() { r.uncarried, r.carried = r.uncarried-1, r.carried+1 }
+}
 
 type sink struct{ *Server }
 
@@ -113,7 +122,7 @@ func (r *rig) settle() {
 			job()
 			busy = true
 		}
-		if len(r.unapplied) > 0 && !r.stalled {
+		if len(r.unapplied) > 0 && !r.stalled && r.uncarried == 0 {
 			r.apply()
 			busy = true
 		}
@@ -178,6 +187,7 @@ func (c *client) TryWrite(b []byte) int {
 func (c *client) WriteLater(b []byte)     { c.later = b }
 func (c *client) Resume()                 { c.paused, c.offered = false, false }
 func (c *client) Deaf(time.Duration) bool { return c.deaf }
+func (c *client) Then(work func())        { c.rig.jobs = append(c.rig.jobs, work) }
 func (c *client) Close()                  { c.closed = true }
 
 func (c *client) Go(work func()) (started bool) {

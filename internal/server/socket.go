@@ -167,6 +167,14 @@ func (s *socket) Go(work func()) (started bool) {
 	return !s.retired
 }
 
+func (s *socket) Then(work func()) {
+	if polled := s.polled.Load(); polled != nil {
+		polled.Then(work)
+	} else {
+		s.Go(work)
+	}
+}
+
 // Close only interrupts the reader and the writer. The reader then calls end.
 func (s *socket) Close() {
 	s.closeOnce.Do(func() {

@@ -160,3 +160,29 @@ func TestSaturatedLinkCarriesNothingTwice(t *testing.T) {
 		}
 	})
 }
+
+func TestAReaderSyncsALoneWriteOnlyOnAQuickDisk(t *testing.T) {
+	for _, voters := range []int{1, 3} {
+		quick := calm(voters, 0)
+		quick.diskTime = 200 * us
+		stage(t, 4, quick, func(s scene) {
+			leader := s.leader()
+			c := s.connect(30*time.Second, leader)
+			s.do(c, wire.Create("/lone", nil, proto.ModePersistent))
+			syncedByReader := func() int {
+				before := s.struck[syncedByItsReader]
+				for range 20 {
+					s.do(c, wire.SetData("/lone", c.data()))
+				}
+				return s.struck[syncedByItsReader] - before
+			}
+			if count := syncedByReader(); count < 10 {
+				s.t.Errorf("%d of 20 on a quick disk", count)
+			}
+			leader.slowSync, leader.slowUntil = 5*ms, s.now+time.Second
+			if count := syncedByReader(); count > 1 {
+				s.t.Errorf("%d of 20 on a slow disk", count)
+			}
+		})
+	}
+}

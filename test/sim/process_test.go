@@ -92,6 +92,18 @@ func (p *process) Background(lane consensus.Lane, work func() func()) {
 	}
 }
 
+const syncedByItsReader = "lone write synced by its reader"
+
+func (p *process) Reserve(lane consensus.Lane, work func() func()) (run func()) {
+	if p.lanes[lane] = append(p.lanes[lane], work); len(p.lanes[lane]) > 1 {
+		return nil
+	}
+	return func() {
+		p.w.strike(syncedByItsReader, nil)
+		p.workLater(lane)
+	}
+}
+
 func (p *process) workLater(lane consensus.Lane) {
 	p.awaitDisk(lane, func() {
 		after := p.lanes[lane][0]()

@@ -155,6 +155,11 @@ func (s *socket) Go(work func()) (started bool) {
 	return true
 }
 
+// Then is late at times, like an errand that has been given a goroutine of its own.
+func (s *socket) Then(work func()) {
+	s.p.later(s.w.upTo(pick(s.w.rng, us, 200*us)), work)
+}
+
 func (s *socket) Close() {
 	if !s.closing {
 		s.closing = true
