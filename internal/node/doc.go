@@ -31,6 +31,9 @@
 //  10. That server's Core, told by applier.report: Core.applied has Group.Applied drop the batch from the stream,
 //     which until now would have sent it again if it was lost, or to a new leader.
 //
+// A lone write (input.hasLoneWrite) takes the same steps on fewer goroutines. In step 1 it goes to Driver.Stage, which wakes
+// nobody, and the reader then calls Driver.carry. That takes the Core's turn, and on a leader with a quick disk runs step 5 too.
+//
 // Invariants:
 //  1. The Core and the applier each run in turns, one goroutine at a time. Tasks and the newest tick go one way and
 //     events the other, in order. Beyond that they share only the stream and the Server, which have their own locks.
