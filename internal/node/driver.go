@@ -193,7 +193,7 @@ func (d *Driver) carry() {
 	}
 	var syncLog func()
 	applies := d.takeTurn(func(job consensus.Job) {
-		if job.Lane == consensus.LogLane && syncLog == nil && d.core.view.Standing.SyncTime < quickSync {
+		if job.Lane == consensus.LogLane && syncLog == nil && d.core.view.SyncTime < quickSync {
 			syncLog = d.world.Reserve(job.Lane, d.withResult(job))
 		} else {
 			d.background(job)
