@@ -12,6 +12,8 @@ import (
 	"time"
 )
 
+const pieceSize = 100
+
 type pollRig struct {
 	*testing.T
 	*Poller
@@ -45,7 +47,7 @@ func (r *pollRig) connect(take func([]byte, error)) (client *net.TCPConn, polled
 	r.must(client.SetDeadline(time.Now().Add(time.Minute)))
 	accepted, err := r.listener.AcceptTCP()
 	r.must(err)
-	buf, ended := make([]byte, 100), make(chan struct{})
+	buf, ended := make([]byte, pieceSize), make(chan struct{})
 	polled, err = r.Adopt(accepted, func() bool {
 		select {
 		case <-ended:
@@ -191,7 +193,7 @@ func TestSocketsAreServedWhileErrandsBlock(t *testing.T) {
 	first, second, third := r.connectWithErrands(), r.connectWithErrands(), r.connectWithErrands()
 	for range 200 {
 		first.beginInPlace()
-		if second.begin() || third.begin() {
+		if secondInPlace, thirdInPlace := second.begin(), third.begin(); secondInPlace || thirdInPlace {
 			t.Error("the goroutine that was left with the sockets went on an errand too")
 		}
 		for _, c := range []*errandClient{first, second, third} {
@@ -213,6 +215,17 @@ func TestEveryErrandIsRunWhenManyComeAtOnce(t *testing.T) {
 		})
 	}
 	clients.Wait() // It hangs if a socket's bytes or an errand are overlooked.
+}
+
+func TestAnErrandIsRunThoughItsSocketHasMoreToRead(t *testing.T) {
+	r := newPollRig(t)
+	c := r.connectWithErrands()
+	_, err := c.conn.Write(make([]byte, pieceSize)) // A full buffer may have more behind it.
+	r.must(err)
+	if inPlace := <-c.inPlace; inPlace {
+		t.Error("the rest of the socket waited for it")
+	}
+	c.finish()
 }
 
 func TestASocketWithHeavyOutputIsServedBesideThePoller(t *testing.T) {

@@ -12,27 +12,32 @@
 //
 //  1. That server's reader: server.socket.poll reads it, and intake.give and Conn.Input bring it to input.run.
 //     There input.take and input.queueWrite keep a place for its reply, and make a command of it.
-//     Then input.submit gives the commands to Driver.Submit, the server's Log, which adds them to the stream and wakes the Core.
+//     Then input.submit gives the commands to Driver.Submit, the server's Log, which adds them to the stream.
+//     Driver.Post claims the Core's turn (turns.go) and hands it over to the goroutine that is kept for that.
 //  2. That server's Core: consensus.Stream.closeBatch numbers the batch, and Group.propose puts it in a letter to the leader.
 //  3. The leader's Core: Group.Receive queues the letter, Group.admit adds the batch to the round, and Group.propose gives the round
 //     to Raft, with the leader's own batches. Group.takeReady makes letters of Raft's appends, in which courier.send abridges
 //     the receiver's own batches. Group.startLogJob makes a job.
 //  4. Each follower's Core: Group.Receive restores its own batches, and Group.admit gives the append to Raft.
 //     Group.takeReady and Group.startLogJob make a job of it.
-//  5. On every server Driver.background runs the job, which syncs the log. Its result is an event for the next turn.
+//  5. On every server Driver.background queues the job, and lane.run runs it, which syncs the log. Driver.withResult makes
+//     an event of its result. That goroutine goes on to take the Core's turn and then the applier's, if they are free.
 //  6. Each Core: Group.finishLogJob delivers the acknowledgement that Raft attached to the append.
 //  7. With a majority of those the leader's Raft commits the entry, and tells the followers. Each Raft yields it once it is
 //     also on that server's disk, and Group.takeReady has Group.handToMachine make a task of it.
 //  8. Each applier: applier.do calls machine.Machine.Apply, which takes the state's lock, and Ledger.applyBatch drops a batch that
-//     is not its stream's next. In state.State.Apply, executor.request takes the command, writer.run changes the tree, and
-//     draft.yield gives the transaction, through the machine's sink, to server.Server.Take, which notifies the watchers.
+//     is not its stream's next. In state.State.Apply, executor.request takes the command, executor.execute has writer.run change
+//     the tree, and draft.yield gives the transaction, through the machine's sink, to server.Server.Take, which notifies the watchers.
 //  9. On the client's server, Server.Take ends in replier.answerWrite, which fills the place of step 1.
 //     After the lock, Server.Flush sends the reply.
 //  10. That server's Core, told by applier.report: Core.applied has Group.Applied drop the batch from the stream,
 //     which until now would have sent it again if it was lost, or to a new leader.
 //
-// A lone write (input.hasLoneWrite) takes the same steps on fewer goroutines. In step 1 it goes to Driver.Stage, which wakes
-// nobody, and the reader then calls Driver.carry. That takes the Core's turn, and on a leader with a quick disk runs step 5 too.
+// On a leader the steps are the same, but that step 2 makes no letter: Group.propose gives the batch to Raft in the same turn.
+//
+// A lone write (input.hasLoneWrite) takes them on fewer goroutines. In step 1, input.run gives the commands to Driver.Stage, which wakes
+// nobody and returns an errand, Driver.carry. That goes to server.Socket.Then, and netio.Poller.woken runs it once Conn.Input has returned.
+// Driver.carry takes the Core's turn. On a leader with a quick disk it runs step 5 too, and if that commits the entry, steps 6 to 9.
 //
 // Invariants:
 //  1. The Core and the applier each run in turns, one goroutine at a time. Tasks and the newest tick go one way and

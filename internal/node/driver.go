@@ -34,8 +34,8 @@ type World interface {
 	Failed(err error)
 }
 
-// quickSync is the longest sync that is worth sparing a wake-up for. With no thread woken, none may be left
-// to watch the sockets until the sync is over, or until Go's scheduler notices, within about 20 ms.
+// quickSync is the longest sync that is worth sparing a wake-up for. With no thread woken, none may be left to watch
+// the clients, the peers and the clock until the sync is over, or until Go's scheduler notices, within about 20 ms.
 const quickSync = time.Millisecond
 
 // Side is one half of a driver. Each takes its own turns, so that neither waits for the other.
@@ -79,8 +79,8 @@ type Driver struct {
 	// metronome belongs to the core's turn. It is silent until the replay is over.
 	metronome metronome
 	wake      func()
-	// carrier is carry, made once.
-	carrier func()
+	// errand is carry, made once.
+	errand func()
 }
 
 // event is a peer's message, or a function to run.
@@ -97,7 +97,7 @@ func NewDriver(opts DriverOptions, world World, st *store.Store, recovered *stor
 		opts.Observe = func(consensus.Timing, time.Duration) {}
 	}
 	d, shared := &Driver{world: world}, &machine.Shared{}
-	opts.Server.Clock, d.carrier = world, d.carry
+	opts.Server.Clock, d.errand = world, d.carry
 	d.Server = server.New(opts.Server, shared, d)
 	d.metronome.restTicks = max(int(min(consensus.HeartbeatInterval, d.Server.SweepInterval())/consensus.TickInterval), 1)
 	var err error
@@ -136,9 +136,9 @@ func (d *Driver) Submit(commands []byte) {
 }
 
 // Stage is the way of a lone write. Its caller has nothing else to do, and so takes the turn once it holds no locks.
-func (d *Driver) Stage(commands []byte) (carry func()) {
+func (d *Driver) Stage(commands []byte) (errand func()) {
 	d.stream.Submit(commands)
-	return d.carrier
+	return d.errand
 }
 
 // Backlog is the size of the commands submitted and not yet applied.

@@ -43,8 +43,8 @@ type Socket interface {
 	Deaf(now time.Duration) bool
 	// Go runs work on the connection's own time, unless the connection has ended.
 	Go(work func()) (started bool)
-	// Then has work run as soon as Input returns, on its caller's goroutine if that can be spared. Input calls it at most once.
-	Then(work func())
+	// Then has an errand run as soon as Input returns, on its caller's goroutine if that can be spared. Input calls it at most once.
+	Then(errand func())
 	Close()
 }
 

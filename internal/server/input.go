@@ -17,6 +17,8 @@ type input struct {
 	lockedAt time.Duration
 	// paused is what Input is waiting for, or taken if nothing.
 	paused outcome
+	// heardTwice is set if no other client's request came between this one's last two inputs.
+	heardTwice bool
 	// wanted is the memory that a pause is waiting for.
 	wanted int
 	// These are the sizes of the reader's buffer and of commands, if they have grown for a large frame.
@@ -72,8 +74,9 @@ func (in *input) run(data []byte) (used int, paused bool) {
 	c.tab.load.Add(Load{Requests: int64(received), Bytes: int64(used)})
 	if received > 0 {
 		c.lease.noteRequest(now)
+		in.heardTwice = s.lastHeard.Swap(c.token) == c.token
 	}
-	if heardBefore := s.lastHeard.Swap(c.token); heardBefore == c.token && in.hasLoneWrite() {
+	if in.hasLoneWrite() {
 		c.socket.Then(s.log.Stage(in.commands))
 	} else {
 		in.submit()
@@ -239,10 +242,10 @@ func (in *input) submit() {
 	}
 }
 
-// hasLoneWrite reports whether the commands are one write, with no other to share a sync with.
-// If no other client has spoken since this one last did, none is likely to miss the reader while it carries the write.
+// hasLoneWrite reports whether the commands are one write, with no other to share a sync with,
+// and no other client that is likely to miss the reader while it carries the write.
 func (in *input) hasLoneWrite() bool {
-	return len(in.commands) > 0 && in.conn.queue.len() == 1 && in.conn.server.log.Backlog() == 0
+	return len(in.commands) > 0 && in.heardTwice && in.conn.queue.len() == 1 && in.conn.server.log.Backlog() == 0
 }
 
 // takeUnlogged answers a request here, or queues it behind the writes before it.

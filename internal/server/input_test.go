@@ -273,6 +273,13 @@ func TestOnlyALoneWriteIsCarriedByItsReader(t *testing.T) {
 		c.do(set("/a", "3"))
 	})
 	carries("of two sent together", 0, func() { c.gets("OK, OK", set("/a", "4"), set("/a", "5")) })
+	other.do(ping)
+	carries("in two pieces after another client spoke", 0, func() {
+		frame := c.encode(set("/a", "pieces"))
+		c.write(frame[:10])
+		c.write(frame[10:])
+		c.hears("OK")
+	})
 	carries("for a ping", 0, func() { c.do(ping) })
 	r.stall(true)
 	other.send(set("/a", "6"))

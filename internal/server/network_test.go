@@ -24,3 +24,14 @@ func TestClosedNetworkStartsNoGoroutine(t *testing.T) {
 	n.running.Wait()
 	equal(t, "work after the close", ran.Load(), false)
 }
+
+func TestASocketWithNoPollerRunsItsErrand(t *testing.T) {
+	n := &Network{Server: newRig(t).server}
+	near, far := net.Pipe()
+	defer far.Close()
+	n.Serve(near, netip.MustParseAddrPort("127.0.0.1:1"), Port{Plain: true})
+	var ran atomic.Bool
+	n.Server.conns.all()[0].socket.Then(func() { ran.Store(true) })
+	n.Close()
+	equal(t, "the errand's having run", ran.Load(), true)
+}

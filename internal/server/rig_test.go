@@ -78,8 +78,8 @@ func (r *rig) WallMs() int64          { return 1_700_000_000_000 + r.now.Millise
 func (r *rig) Submit(commands []byte) { r.unapplied = append(r.unapplied, commands...) }
 func (r *rig) Backlog() int           { return len(r.unapplied) }
 
-// Stage holds the commands back until carry is called, as a sleeping core would.
-func (r *rig) Stage(commands []byte) (carry func()) {
+// Stage holds the commands back until its errand is run, as a sleeping core would.
+func (r *rig) Stage(commands []byte) (errand func()) {
 	r.Submit(commands)
 	r.uncarried++
 	return func() { r.uncarried, r.carried = r.uncarried-1, r.carried+1 }

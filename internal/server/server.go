@@ -82,13 +82,13 @@ type Clock interface {
 	WallMs() int64
 }
 
-// Log is where writes go. Its methods are called from any goroutine, and all but carry with locks held.
+// Log is where writes go. Its methods are called from any goroutine, with locks held.
 type Log interface {
 	// Submit copies the commands. They are applied at most once, in the order submitted.
 	Submit(commands []byte)
-	// Stage is Submit, but wakes nobody. Instead carry must be called soon. It takes the commands as far
-	// as it can, perhaps through a sync to their replies.
-	Stage(commands []byte) (carry func())
+	// Stage is Submit, but wakes nobody. Instead the errand must be run soon, with no lock held.
+	// It carries the commands as far as it can, perhaps through a sync to their replies.
+	Stage(commands []byte) (errand func())
 	// Backlog is the size of what is submitted and not yet applied.
 	Backlog() int
 }
@@ -108,7 +108,7 @@ type Server struct {
 	// makers has a place for each long reply that may be made at once, so that they leave processors for the rest.
 	makers   chan struct{}
 	draining atomic.Bool
-	// lastHeard is the token of the connection that last had input.
+	// lastHeard is the token of the connection that last sent a request.
 	lastHeard atomic.Uint64
 	// refusedFrom is the state.Appetite that RefuseWrites gave.
 	refusedFrom atomic.Int32

@@ -167,11 +167,11 @@ func (s *socket) Go(work func()) (started bool) {
 	return !s.retired
 }
 
-func (s *socket) Then(work func()) {
+func (s *socket) Then(errand func()) {
 	if polled := s.polled.Load(); polled != nil {
-		polled.Then(work)
+		polled.Then(errand)
 	} else {
-		s.Go(work)
+		s.Go(errand)
 	}
 }
 
