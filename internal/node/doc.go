@@ -10,7 +10,7 @@
 //
 // One write, from its client's socket on a follower to the reply:
 //
-//  1. That server's reader: server.socket.poll reads it, and intake.give and Conn.Input bring it to input.run.
+//  1. That server's reader: server.socket.poll (or readAndWait) reads it, and intake.give and Conn.Input bring it to input.run.
 //     There input.take and input.queueWrite keep a place for its reply, and make a command of it.
 //     Then input.submit gives the commands to Driver.Submit, the server's Log, which adds them to the stream.
 //     Driver.Post claims the Core's turn (turns.go) and hands it over to the goroutine that is kept for that.
@@ -22,22 +22,28 @@
 //     Group.takeReady and Group.startLogJob make a job of it.
 //  5. On every server Driver.background queues the job, and lane.run runs it, which syncs the log. Driver.withResult makes
 //     an event of its result. That goroutine goes on to take the Core's turn and then the applier's, if they are free.
-//  6. Each Core: Group.finishLogJob delivers the acknowledgement that Raft attached to the append.
+//  6. Each Core: Group.finishLogJob delivers to the leader's Raft the acknowledgement that was attached to the append.
 //  7. With a majority of those the leader's Raft commits the entry, and tells the followers. Each Raft yields it once it is
 //     also on that server's disk, and Group.takeReady has Group.handToMachine make a task of it.
-//  8. Each applier: applier.do calls machine.Machine.Apply, which takes the state's lock, and Ledger.applyBatch drops a batch that
-//     is not its stream's next. In state.State.Apply, executor.request takes the command, executor.execute has writer.run change
-//     the tree, and draft.yield gives the transaction, through the machine's sink, to server.Server.Take, which notifies the watchers.
-//  9. On the client's server, Server.Take ends in replier.answerWrite, which fills the place of step 1.
-//     After the lock, Server.Flush sends the reply.
+//  8. Each applier: applier.do calls machine.Machine.Apply. Under the state's lock (Machine.run), Ledger.Apply has
+//     applyBatch drop a batch that is not its stream's next. In state.State.Apply, executor.request takes the command,
+//     executor.execute has writer.run change the tree, and draft.yield gives the transaction, through the machine's sink,
+//     to server.Server.Take, which notifies the watchers.
+//  9. On the client's server, Server.Take ends in replier.Take, whose answerWrite fills the place of step 1.
+//     After the lock, Machine.run calls Server.Flush, where run.flush sends the reply.
 //  10. That server's Core, told by applier.report: Core.applied has Group.Applied drop the batch from the stream,
 //     which until now would have sent it again if it was lost, or to a new leader.
 //
 // On a leader the steps are the same, but that step 2 makes no letter: Group.propose gives the batch to Raft in the same turn.
+// A standalone is a leader with no followers, and so has no letters and no step 4.
 //
-// A lone write (input.hasLoneWrite) takes them on fewer goroutines. In step 1, input.run gives the commands to Driver.Stage, which wakes
-// nobody and returns an errand, Driver.carry. That goes to server.Socket.Then, and netio.Poller.woken runs it once Conn.Input has returned.
-// Driver.carry takes the Core's turn. On a leader with a quick disk it runs step 5 too, and if that commits the entry, steps 6 to 9.
+// A lone write (input.hasLoneWrite) takes the steps on fewer goroutines:
+//
+//   - In step 1, input.run gives the commands to Driver.Stage, which wakes nobody and returns an errand, Driver.carry.
+//   - server.socket.Then and netio.Polled.Then keep the errand, and Poller.woken runs it once Conn.Input has returned.
+//     If the poller is busy, or there is none, the errand gets a goroutine.
+//   - Driver.carry takes the Core's turn, if that is free. On a leader with a quick disk it then runs step 5 itself,
+//     through World.Reserve. From there Driver.withResult goes on as always: on a standalone, to step 10.
 //
 // Invariants:
 //  1. The Core and the applier each run in turns, one goroutine at a time. Tasks and the newest tick go one way and
