@@ -109,7 +109,7 @@ func NewDriver(opts DriverOptions, world World, st *store.Store, recovered *stor
 		consumer = opts.Tap(consumer, shared)
 	}
 	d.applier = applier{driver: d, machine: machine.New(opts.Machine, d.core.env.RaftID, shared, consumer)}
-	coreTurn, applierTurn := d.takeTurnAndHandOver, d.applier.takeTurn
+	coreTurn, applierTurn := func() { d.takeTurnAndHandOver(d.background) }, d.applier.takeTurn
 	d.turns.init(func() { world.HandOver(CoreSide, coreTurn) })
 	d.applier.turns.init(func() { world.HandOver(ApplierSide, applierTurn) })
 	return d, nil
@@ -176,12 +176,12 @@ func (d *Driver) Close() {
 // bring takes the core's turn if it is free. Its callers read the peers and the clock, so they never apply.
 func (d *Driver) bring(e event) {
 	if mine := d.turns.claim(e); mine {
-		d.takeTurnAndHandOver()
+		d.takeTurnAndHandOver(d.background)
 	}
 }
 
-func (d *Driver) takeTurnAndHandOver() {
-	if applies := d.takeTurn(d.background); applies {
+func (d *Driver) takeTurnAndHandOver(start func(consensus.Job)) {
+	if applies := d.takeTurn(start); applies {
 		d.applier.turns.handOver()
 	}
 }
@@ -192,16 +192,13 @@ func (d *Driver) carry() {
 		return
 	}
 	var syncLog func()
-	applies := d.takeTurn(func(job consensus.Job) {
+	d.takeTurnAndHandOver(func(job consensus.Job) {
 		if job.Lane == consensus.LogLane && syncLog == nil && d.core.view.SyncTime < quickSync {
 			syncLog = d.world.Reserve(job.Lane, d.withResult(job))
 		} else {
 			d.background(job)
 		}
 	})
-	if applies {
-		d.applier.turns.handOver()
-	}
 	if syncLog != nil {
 		syncLog()
 	}
