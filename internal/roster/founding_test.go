@@ -87,3 +87,16 @@ func TestFounder(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredSeedsHolderJoinsNoEarlierEnsemble(t *testing.T) {
+	const restored = 1000 << 32
+	for theirs, joins := range map[int64]bool{restored - 1: false, restored: true, restored + 1: true} {
+		peer := &Contact{up: true, Status: Status{ServerID: 1, Cluster: 7, Zxid: theirs}}
+		peer.Snapshot.Seats = []uint64{9}
+		v := &View{RaftID: 9, contacts: []*Contact{peer}}
+		v.Offer.Restored, v.Offer.Zxid = true, restored
+		if plan := new(Nomination).Consider(v); (plan.Join != nil) != joins {
+			t.Errorf("beside an ensemble at %#x: %+v", theirs, plan)
+		}
+	}
+}
