@@ -257,3 +257,11 @@ func TestResumingFeedsDoNotEachReadTheWholeHistory(t *testing.T) {
 		t.Fatalf("%d events took about %d steps", events, steps)
 	}
 }
+
+func TestAClientThatKeepsUpHoldsOneBuffer(t *testing.T) {
+	c := newRig(t).open(wire.Create("/big", megabyte, proto.ModePersistent))
+	for range 3 {
+		c.do(wire.GetData("/big", false))
+	}
+	equal(t, "the count of replies that its buffers would hold", c.conn.output.memory()/len(megabyte), 1)
+}

@@ -215,18 +215,26 @@ func (o *output) next(now time.Duration) []byte {
 		o.count(*front, -1)
 		o.sending, o.sent, *front = **front, 0, nil
 	default:
-		o.gathered, o.sending.bytes, o.sent = o.sending.bytes[:0], o.gathered, 0
+		o.swapBuffers()
 	}
 	o.inFlight, o.since = min(len(o.sending.bytes)-o.sent, writePiece), now
 	return o.sending.bytes[o.sent : o.sent+o.inFlight]
 }
 
+func (o *output) swapBuffers() {
+	o.gathered, o.sending.bytes, o.sent = o.sending.bytes[:0], o.gathered, 0
+}
+
 // written lets go of a segment that has been sent, unless its buffer can be filled again.
 func (o *output) written() {
 	o.sent, o.inFlight = o.sent+o.inFlight, 0
-	if o.sent == len(o.sending.bytes) && (o.sending.block != nil || cap(o.sending.bytes) > maxSpare) {
+	switch {
+	case o.sent < len(o.sending.bytes):
+	case o.sending.block != nil || cap(o.sending.bytes) > maxSpare:
 		o.sending.block.release()
 		o.sending, o.sent = segment{}, 0
+	case len(o.gathered) == 0 && cap(o.gathered) < cap(o.sending.bytes):
+		o.swapBuffers() // So a client that keeps up needs only one.
 	}
 }
 
