@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,11 +64,46 @@ func playSwapWith(t *testing.T, seed uint64, bug plantedBug) (*world, []history.
 		s.replace(s.servers[i])
 	}
 	s.calm = true
-	serves := s.await(20*time.Second, func() bool { return s.holdsWrites() && s.whole() })
+	takesOver := func() bool { return s.holdsWrites() && s.whole() }
+	serves := s.await(20*time.Second, takesOver)
+	if !serves && s.foundedTwiceWithNoMajority() {
+		s.keepOneFounding()
+		serves = s.await(20*time.Second, takesOver)
+	}
 	if !serves && !s.needsOperator && len(s.broken) == 0 {
 		s.fail("progress", "Warren does not take over: %s", s.describe())
 	}
 	return s.world, s.broken
+}
+
+// foundedTwiceWithNoMajority is the outcome that docs/storage.md leaves to an operator.
+func (s *swapStory) foundedTwiceWithNoMajority() bool {
+	voters := map[uint64]int{}
+	for _, m := range s.machines[:s.voters] {
+		if id := m.info().Cluster; id != 0 {
+			voters[id]++
+		}
+	}
+	return len(voters) > 1 && 2*slices.Max(slices.Collect(maps.Values(voters))) <= s.voters
+}
+
+// keepOneFounding does as the servers advise: it founds anew from the one with the highest zxid, and empties the rest.
+func (s *swapStory) keepOneFounding() {
+	s.strike("swap: an operator keeps one of two foundings", "")
+	operator := &disaster{world: s.world}
+	members := slices.DeleteFunc(slices.Clone(s.machines), func(m *machine) bool { return m.info().Cluster == 0 })
+	survivor := slices.MaxFunc(members, func(a, b *machine) int { return cmp.Compare(a.process.zxid(), b.process.zxid()) })
+	if advice := survivor.info().Waiting; !strings.Contains(advice, "warren found") {
+		s.fail("progress", "%v does not say what to do: %q", survivor, advice)
+	}
+	for _, m := range members {
+		if m.kill(); m != survivor {
+			_, err := m.site().SetAside(m.site().StoreDirs()...)
+			operator.check(err)
+		}
+	}
+	operator.reseed(survivor)
+	s.startAll(ms)
 }
 
 // replace waits for the server to be ready, but like an impatient operator not for ever.
