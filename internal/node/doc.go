@@ -11,7 +11,7 @@
 // One write, from its client's socket on a follower to the reply:
 //
 //  1. That server's reader: server.socket.poll (or readAndWait) reads it, and intake.give and Conn.Input bring it to input.run.
-//     There input.take and input.queueWrite keep a place for its reply, and make a command of it.
+//     There input.takeFrames has input.take and input.queueWrite keep a place for its reply, and make a command of it.
 //     Then input.submit gives the commands to Driver.Submit, the server's Log, which adds them to the stream.
 //     Driver.Post claims the Core's turn (turns.go) and hands it over to the goroutine that is kept for that.
 //  2. That server's Core: consensus.Stream.closeBatch numbers the batch, and Group.propose puts it in a letter to the leader.
@@ -22,11 +22,12 @@
 //     Group.takeReady and Group.startLogJob make a job of it.
 //  5. On every server Driver.background queues the job, and lane.run runs it, which syncs the log. Driver.withResult makes
 //     an event of its result. That goroutine goes on to take the Core's turn and then the applier's, if they are free.
-//  6. Each Core: Group.finishLogJob delivers to the leader's Raft the acknowledgement that was attached to the append.
+//  6. Each Core: Group.finishLogJob has Group.deliver give the leader's Raft the acknowledgement that was attached to the append.
+//     A follower's goes by letter, and comes in like that of step 3.
 //  7. With a majority of those the leader's Raft commits the entry, and tells the followers. Each Raft yields it once it is
 //     also on that server's disk, and Group.takeReady has Group.handToMachine make a task of it.
 //  8. Each applier: applier.do calls machine.Machine.Apply. Under the state's lock (Machine.run), Ledger.Apply has
-//     applyBatch drop a batch that is not its stream's next. In state.State.Apply, executor.request takes the command,
+//     applyBatch drop a batch that is not its stream's next. In state.State.Apply, executor.command passes it to executor.request,
 //     executor.execute has writer.run change the tree, and draft.yield gives the transaction, through the machine's sink,
 //     to server.Server.Take, which notifies the watchers.
 //  9. On the client's server, Server.Take ends in replier.Take, whose answerWrite fills the place of step 1.
@@ -42,8 +43,8 @@
 //   - In step 1, input.run gives the commands to Driver.Stage, which wakes nobody and returns an errand, Driver.carry.
 //   - server.socket.Then and netio.Polled.Then keep the errand, and Poller.woken runs it once Conn.Input has returned.
 //     If the poller is busy, or there is none, the errand gets a goroutine.
-//   - Driver.carry takes the Core's turn, if that is free. On a leader with a quick disk it then runs step 5 itself,
-//     through World.Reserve. From there Driver.withResult goes on as always: on a standalone, to step 10.
+//   - Driver.carry takes the Core's turn, if that is free. If that makes a log job, as on a leader, and the disk is quick,
+//     it runs step 5 itself, through World.Reserve. From there Driver.withResult goes on as always: on a standalone, to step 10.
 //
 // Invariants:
 //  1. The Core and the applier each run in turns, one goroutine at a time. Tasks and the newest tick go one way and
